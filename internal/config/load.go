@@ -1,0 +1,127 @@
+// Package config checks a Corefile against a table of directives, and builds pipelines from the result.
+package config
+
+import (
+	"slices"
+
+	"github.com/keeldns/keeldns/internal/corefile"
+	"github.com/keeldns/keeldns/internal/dnsname"
+	"github.com/keeldns/keeldns/internal/plugin"
+)
+
+// Loader reads Corefiles.
+type Loader struct {
+	// Directives are those that a Corefile may use, in the order of the pipeline.
+	Directives []plugin.Directive
+	// Explain, if not nil, reports a line whose directive is not in the table.
+	Explain func(d corefile.Directive, report *corefile.Report)
+	Source  corefile.Source
+	// Port is for keys that name none.
+	Port uint16
+}
+
+// Config is a checked Corefile.
+type Config struct {
+	Blocks []*Block
+}
+
+// Block is a checked server block.
+type Block struct {
+	corefile.Block
+	// Keys all have their port.
+	Keys     []corefile.Key
+	Settings plugin.Settings
+
+	stages []stage
+}
+
+type stage struct {
+	corefile.Pos
+	name  string
+	build plugin.Builder
+}
+
+// Load checks a Corefile's text. It opens no socket. The Config can be built unless the report has Failed.
+func (l Loader) Load(path, text string) (*Config, *corefile.Report) {
+	report := new(corefile.Report)
+	return l.Check(path, corefile.Parse(path, text, l.Source, report), report), report
+}
+
+// Check is the second half of Load, for server blocks that have been parsed.
+func (l Loader) Check(path string, blocks []corefile.Block, report *corefile.Report) *Config {
+	config := new(Config)
+	for _, syntax := range blocks {
+		config.Blocks = append(config.Blocks, l.checkBlock(syntax, report))
+	}
+	if len(blocks) == 0 && !report.Failed() {
+		report.Warnf(corefile.Pos{File: path}, "there is no server block, so nothing would be served").Hint(`add one, such as ".:53 {"`)
+	}
+	config.checkListeners(report)
+	return config
+}
+
+func (l Loader) checkBlock(syntax corefile.Block, report *corefile.Report) *Block {
+	block := &Block{Block: syntax}
+	var zones dnsname.Zones
+	for _, text := range syntax.Keys {
+		if key, ok := l.checkKey(syntax.Pos, text, report); ok {
+			block.Keys = append(block.Keys, key)
+			for _, zone := range key.Zones {
+				if !slices.Contains(zones, zone) {
+					zones = append(zones, zone)
+				}
+			}
+		}
+	}
+	if len(zones) == 0 {
+		zones = dnsname.Zones{"."} // The key has its error; the directives are still worth checking.
+	}
+	lines := map[string][]*corefile.Args{}
+	for _, d := range syntax.Directives {
+		switch {
+		case slices.ContainsFunc(l.Directives, func(known plugin.Directive) bool { return known.Name == d.Name }):
+			lines[d.Name] = append(lines[d.Name], corefile.NewArgs(d, report))
+		case l.Explain != nil:
+			l.Explain(d, report)
+		default:
+			report.Errorf(d.Pos, "unknown directive %q", d.Name)
+		}
+	}
+	for _, directive := range l.Directives {
+		used := lines[directive.Name]
+		if len(used) == 0 {
+			continue
+		}
+		if !directive.Repeats {
+			for _, again := range used[1:] {
+				again.Errorf("can stand only once in a server block, and is already at %s", used[0].Pos).Hint("merge the two")
+			}
+			used = used[:1]
+		}
+		build := directive.Parse(&plugin.Setup{Lines: used, Block: &block.Block, Zones: zones, Settings: &block.Settings, Source: l.Source})
+		for _, line := range used {
+			line.Close()
+		}
+		if build != nil {
+			block.stages = append(block.stages, stage{used[0].Pos, directive.Name, build})
+		}
+	}
+	return block
+}
+
+func (l Loader) checkKey(at corefile.Pos, text string, report *corefile.Report) (corefile.Key, bool) {
+	key, err := corefile.ParseKey(text)
+	switch {
+	case err != nil:
+		report.Errorf(at, "%v", err).Hint("a server block starts with [SCHEME://]ZONE[:PORT]")
+		return key, false
+	case key.Scheme != "dns" && key.Scheme != "tls":
+		report.Errorf(at, "serving %s:// is not supported", key.Scheme).Hint("use dns:// or tls://")
+		return key, false
+	case !key.HasPort && key.Scheme == "tls":
+		key.Port = 853
+	case !key.HasPort:
+		key.Port = l.Port
+	}
+	return key, true
+}

@@ -1,0 +1,2 @@
+// Package directives is the table of what a Corefile may hold.
+package directives

@@ -1,0 +1,137 @@
+package pipeline
+
+import (
+	"slices"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/keeldns/keeldns/internal/clock"
+	"github.com/keeldns/keeldns/internal/task"
+	"github.com/keeldns/keeldns/internal/wire"
+)
+
+// Trip is one packet's way through a pipeline. It can be used again once that has ended.
+type Trip struct {
+	Router  *Router
+	Client  Client
+	Request wire.Query
+	// Task is what Run is called in.
+	Task *task.Task
+	// Guard keeps a panic, and too much waiting, from harming other queries.
+	Guard *Guard
+
+	query   Query
+	reuse   Reuse
+	lookups int
+}
+
+// Run answers the Request. The Query tells how the answer may be reused.
+func (t *Trip) Run(now clock.Instant) (*Query, *Answer) {
+	request, flags, q := &t.Request, wire.Flags(t.Request.Packet), &t.query
+	t.reuse.reset()
+	t.lookups = 0
+	*q = Query{
+		Name: request.Name(), Type: request.Type, Class: request.Class,
+		RecursionDesired: flags&wire.FlagRD != 0, CheckingDisabled: flags&wire.FlagCD != 0, AuthenticatedData: flags&wire.FlagAD != 0,
+		EDNS: request.EDNS, DO: request.DO, UDPSize: request.UDPSize,
+		Now: now, Reuse: &t.reuse, trip: t,
+	}
+	q.asked = q.Name
+	var err error
+	if q.Options, err = request.Options(); err == nil && request.Unusual {
+		t.reuse.once++
+		err = new(dns.Msg).Unpack(request.Packet)
+	}
+	switch {
+	case err != nil:
+		return q, q.Fail(dns.RcodeFormatError, nil)
+	case request.Version != 0:
+		return q, q.Fail(dns.RcodeBadVers, nil)
+	}
+	return q, t.Guard.serve(t.Router, q)
+}
+
+// Clear lets go of all that the last query referred to.
+func (t *Trip) Clear() {
+	t.Router, t.query = nil, Query{}
+	t.reuse.reset()
+}
+
+// Layout says how to pack the answer that Run gave.
+func (t *Trip) Layout(a *Answer) wire.Layout {
+	request := &t.Request
+	layout := wire.Layout{
+		Name: t.query.asked, Limit: dns.MaxMsgSize, Ages: a.AgesFrom != 0, Rotate: a.Rotate,
+		EDNS: request.EDNS, DO: request.DO, UDPSize: max(dns.MinMsgSize, min(request.UDPSize, t.query.UDPSize)), Options: a.Options,
+	}
+	if t.Client.Transport == UDP {
+		layout.Limit = min(int(layout.UDPSize), maxDatagram)
+	}
+	return layout
+}
+
+// maxDatagram is the largest UDP payload over IPv4.
+const maxDatagram = 65507
+
+// Wait suspends the query until someone calls the Wake of its Waker, once. That may happen before Wait is called.
+// The stage must bound how many queries wait, and for how long.
+func (q *Query) Wait() {
+	began := clock.Now()
+	q.trip.Task.Wait()
+	q.Now = q.Now.Add(clock.Now().Sub(began))
+}
+
+// Waker is what ends a Wait.
+func (q *Query) Waker() *task.Task { return q.trip.Task }
+
+// Await suspends the query until done is closed, for at most the given time, and reports whether it was closed.
+// It gives up at once if too many queries are waiting already.
+func (q *Query) Await(done <-chan struct{}, limit time.Duration) (closed bool) {
+	guard, waker := q.trip.Guard, q.trip.Task
+	if q.Deadline != 0 {
+		limit = min(limit, q.Deadline.Sub(q.Now))
+	}
+	if limit > 0 && guard.enter() {
+		go func() {
+			defer guard.leave()
+			timer := time.NewTimer(limit)
+			select {
+			case <-done:
+			case <-timer.C:
+			}
+			timer.Stop()
+			waker.Wake()
+		}()
+		q.Wait()
+	}
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Background starts h on a copy of q whose answer nobody waits for. It reports false, and does nothing, if too many
+// are running already.
+func (q *Query) Background(h Handler) bool {
+	guard := q.trip.Guard
+	if !guard.enter() {
+		return false
+	}
+	t := &Trip{Router: q.trip.Router, Client: q.trip.Client, Guard: guard, query: *q}
+	_ = t.Request.Parse(slices.Clone(q.trip.Request.Packet)) // It was parsed before.
+	t.reuse.reset()
+	copied := &t.query
+	copied.Options, copied.Reuse, copied.trip = slices.Clone(q.Options), &t.reuse, t
+	copied.metadata, copied.Deadline, copied.depth = nil, 0, q.depth+1
+	end := func() {
+		t.Task.Close()
+		guard.leave()
+	}
+	if t.Task = task.New(func() { guard.serve(h, copied) }, end); t.Task.Start() {
+		end()
+	}
+	return true
+}

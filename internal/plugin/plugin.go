@@ -1,0 +1,96 @@
+// Package plugin is what a directive needs to become part of a server. Each directive has a package below this one.
+//
+// A directive comes to life in two steps. Parse reads and checks its lines, and may read files, but opens no socket
+// and starts nothing: it is all that "keeldns check" runs. The Builder that it returns makes the running stage.
+package plugin
+
+import (
+	"crypto/tls"
+	"net/netip"
+	"path/filepath"
+	"time"
+
+	"github.com/keeldns/keeldns/internal/corefile"
+	"github.com/keeldns/keeldns/internal/dnsname"
+	"github.com/keeldns/keeldns/internal/pipeline"
+)
+
+// Directive is an entry in the table of what a Corefile may hold.
+type Directive struct {
+	Name string
+	// Repeats allows more than one in a server block.
+	Repeats bool
+	// Parse is called once for each server block that has the directive. It may return nil if it only fills in the
+	// block's Settings.
+	Parse func(s *Setup) Builder
+}
+
+// Builder makes a stage that passes what it does not answer to next. One that takes no part in queries returns next.
+// The stages of a block are built from last to first, and a Builder may be called more than once.
+type Builder func(env *Env, next pipeline.Handler) (pipeline.Handler, error)
+
+// Setup is a directive's view of its server block.
+type Setup struct {
+	// Lines has an entry for each use of the directive in the block, so at least one. What Parse leaves unread of
+	// them is reported as an error.
+	Lines []*corefile.Args
+	// Block is all of the server block, for warnings about how directives combine.
+	Block *corefile.Block
+	// Zones are the block's.
+	Zones    dnsname.Zones
+	Settings *Settings
+	// Source is where Parse reads files.
+	Source corefile.Source
+}
+
+// Line is the directive's first line: its only one, unless it Repeats.
+func (s *Setup) Line() *corefile.Args { return s.Lines[0] }
+
+// Path resolves a file name against the root directive.
+func (s *Setup) Path(name string) string {
+	if filepath.IsAbs(name) || s.Settings.Root == "" {
+		return name
+	}
+	return filepath.Join(s.Settings.Root, name)
+}
+
+// Has reports whether the server block uses a directive.
+func (s *Setup) Has(directive string) bool {
+	for _, d := range s.Block.Directives {
+		if d.Name == directive {
+			return true
+		}
+	}
+	return false
+}
+
+// Settings is what directives say about their server block or the process, rather than about queries.
+// Zero values mean the defaults.
+type Settings struct {
+	// Root is the folder that relative file names start from.
+	Root string
+	// Addresses is where to listen; nil for everywhere.
+	Addresses []netip.Addr
+	// Sockets is the number of UDP sockets for each address.
+	Sockets int
+	// TLS is for keys with the scheme tls://.
+	TLS *tls.Config
+	// ReadTimeout bounds the wait for a connection's first query, IdleTimeout for later ones, and WriteTimeout for
+	// the client to take a reply.
+	ReadTimeout, WriteTimeout, IdleTimeout time.Duration
+	// MaxTCPQueries closes a connection after so many queries.
+	MaxTCPQueries int
+
+	// View names the block, and Filter says which queries it takes. See pipeline.Site.
+	View   string
+	Filter func(q *pipeline.Query) bool
+	// AnyClass lets in queries of classes other than IN.
+	AnyClass bool
+
+	// Debug turns on debug lines in the log, and Stacktrace the stack of a panic.
+	Debug, Stacktrace bool
+	// Lameduck is how long to go on serving after SIGTERM.
+	Lameduck time.Duration
+	// ReloadEvery is how often to look for a changed Corefile.
+	ReloadEvery time.Duration
+}

@@ -1,0 +1,138 @@
+package replies
+
+import (
+	"encoding/binary"
+	"errors"
+	"iter"
+	"sync/atomic"
+
+	"github.com/miekg/dns"
+
+	"github.com/keeldns/keeldns/internal/clock"
+	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/wire"
+)
+
+// Service is what one version of the Corefile serves at one address.
+type Service struct {
+	Router *pipeline.Router
+	// Table may be shared by Services that differ in ID.
+	Table *Table
+	ID    uint16
+
+	waiting atomic.Int64
+}
+
+// Waiting is the number of queries whose reply is still to come.
+func (s *Service) Waiting() int { return int(s.waiting.Load()) }
+
+// Sink takes the replies that Respond could not give at once. Its methods must not block.
+type Sink interface {
+	// Send delivers a reply, which it must not keep. An empty one means that there is none.
+	Send(reply []byte, to *pipeline.Client)
+	// Stream delivers a reply of many messages, each of which is valid until the next is taken.
+	Stream(messages iter.Seq[[]byte])
+}
+
+// Responder answers packets for one goroutine.
+type Responder struct {
+	engine *Engine
+	sink   Sink
+	shard  uint
+	key    []byte
+	spare  *job
+
+	// Replays whose observers have yet to hear of them, and then one slot for the query at hand.
+	exchanges []pipeline.Exchange
+	replayed  []*stored
+}
+
+// NewResponder returns a Responder. Call Close at the end.
+func (e *Engine) NewResponder(sink Sink) *Responder {
+	return &Responder{engine: e, sink: sink, shard: uint(e.responders.Add(1))}
+}
+
+// Respond appends the reply to a packet, if there is one. If later is true the Sink will be called, once, instead.
+// Both the packet and the reply must stay as they are until Settle.
+func (r *Responder) Respond(dst []byte, s *Service, packet []byte, client *pipeline.Client, now clock.Instant) (_ []byte, later bool) {
+	if len(r.replayed) == len(r.exchanges) {
+		r.exchanges = append(r.exchanges, pipeline.Exchange{Replayed: true, Shard: r.shard})
+	}
+	e := &r.exchanges[len(r.replayed)]
+	if err := e.Request.Parse(packet); err != nil {
+		return appendRefusal(dst, packet, err), false
+	}
+	r.key = appendKey(r.key[:0], s, &e.Request, client)
+	if hit := s.Table.find(r.key, client, now); hit != nil && !e.Request.Unusual {
+		start := len(dst)
+		dst = hit.reply.AppendTo(dst, &e.Request, hit.age(now))
+		e.Client, e.Reply, e.Arrived = *client, dst[start:], now
+		r.replayed = append(r.replayed, hit)
+		return dst, false
+	}
+	return r.ask(dst, s, packet, client, now)
+}
+
+func (r *Responder) ask(dst []byte, s *Service, packet []byte, client *pipeline.Client, now clock.Instant) (_ []byte, later bool) {
+	j := r.spare
+	if j == nil {
+		j = r.engine.takeJob()
+	}
+	j.load(s, packet, client, now, r)
+	s.waiting.Add(1)
+	if r.spare = nil; !j.trip.Task.Start() {
+		return dst, true
+	}
+	if j.answer.Stream != nil {
+		j.deliver()
+		return dst, true
+	}
+	r.spare = j
+	dst = j.appendReply(dst)
+	j.unload()
+	return dst, false
+}
+
+// Settle counts and logs the replays since the last call. It comes after sending them, so that clients need not wait.
+func (r *Responder) Settle() {
+	if len(r.replayed) == 0 {
+		return
+	}
+	now := clock.Now()
+	for i, hit := range r.replayed {
+		e := &r.exchanges[i]
+		e.Took = max(0, now.Sub(e.Arrived))
+		for _, o := range hit.observers {
+			o.Observe(e)
+		}
+	}
+	r.engine.Replays.Add(r.shard, uint64(len(r.replayed)))
+	clear(r.replayed)
+	r.replayed = r.replayed[:0]
+}
+
+// Close gives back what the Responder holds between queries. It can be used again.
+func (r *Responder) Close() {
+	if r.spare != nil {
+		r.engine.putJob(r.spare)
+		r.spare = nil
+	}
+}
+
+func appendKey(dst []byte, s *Service, request *wire.Query, client *pipeline.Client) []byte {
+	way := byte(client.Transport) << 1
+	if client.Remote.Addr().Is6() {
+		way |= 1
+	}
+	return request.AppendKey(append(binary.BigEndian.AppendUint16(dst, s.ID), way))
+}
+
+func appendRefusal(dst, packet []byte, err error) []byte {
+	switch {
+	case errors.Is(err, wire.ErrOpcode):
+		return wire.AppendRefusal(dst, packet, dns.RcodeNotImplemented)
+	case errors.Is(err, wire.ErrFormat):
+		return wire.AppendRefusal(dst, packet, dns.RcodeFormatError)
+	}
+	return dst
+}

@@ -1,0 +1,220 @@
+// Package table is a bounded cache that readers use without a lock, and that a scan of one-off keys cannot flush.
+//
+// It evicts by S3-FIFO (Yang et al., SOSP 2023): a new entry is on probation in a small queue, and moves to the main
+// one only if it is used there, or if its key was dropped from probation not long ago.
+package table
+
+import (
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+)
+
+const (
+	maxUses = 3
+	// maxSiblings bounds the entries with one key, and so the time of a look-up.
+	maxSiblings = 16
+)
+
+// Limits bound a Table. Entries may be zero for no bound.
+type Limits struct {
+	Bytes, Entries int
+	// Probation, if not zero, bounds the bytes of entries that have not been used again, even while there is room.
+	Probation int
+}
+
+// Table maps keys to values. A key can have several.
+type Table[V any] struct {
+	buckets atomic.Pointer[[]atomic.Pointer[Entry[V]]]
+	seed    maphash.Seed
+	limits  Limits
+	evicted func(*V)
+	_       [64]byte // Keeps writers off the cache line that readers need.
+
+	mu              sync.Mutex
+	probation, main queue[V]
+	ghosts          []uint32 // Hashes of keys dropped from probation, each in the slot that it selects.
+}
+
+// Entry is a value in a Table. Readers share it, so its Value must not change once it is there, other than atomically.
+type Entry[V any] struct {
+	next atomic.Pointer[Entry[V]] // In its bucket.
+	key  string
+	hash uint32
+	uses atomic.Uint32
+
+	Value V
+
+	older, newer *Entry[V]
+	size         int32
+	inMain       bool
+}
+
+// New returns an empty Table. If evicted is not nil it hears of entries dropped for lack of room, under the lock.
+func New[V any](limits Limits, evicted func(*V)) *Table[V] {
+	t := &Table[V]{seed: maphash.MakeSeed(), limits: limits, evicted: evicted}
+	t.Clear()
+	return t
+}
+
+// Find returns the first entry with the key, or nil. While the table grows it may miss one.
+func (t *Table[V]) Find(key []byte) *Entry[V] {
+	hash, buckets := uint32(maphash.Bytes(t.seed, key)), *t.buckets.Load()
+	for e := buckets[int(hash)&(len(buckets)-1)].Load(); e != nil; e = e.next.Load() {
+		if e.hash == hash && e.key == string(key) {
+			return e
+		}
+	}
+	return nil
+}
+
+// Sibling returns the next entry with the same key, or nil.
+func (e *Entry[V]) Sibling() *Entry[V] {
+	for other := e.next.Load(); other != nil; other = other.next.Load() {
+		if other.hash == e.hash && other.key == e.key {
+			return other
+		}
+	}
+	return nil
+}
+
+// Use notes that the entry was of use, which keeps it longer.
+func (e *Entry[V]) Use() {
+	if uses := e.uses.Load(); uses < maxUses {
+		e.uses.Store(uses + 1)
+	}
+}
+
+// Put adds an entry whose Value refers to size bytes. It takes the place, and the standing, of the first entry with
+// the key for which replaces is true; a nil replaces is always true.
+func (t *Table[V]) Put(key []byte, e *Entry[V], size int, replaces func(old *V) bool) {
+	e.key, e.hash = string(key), uint32(maphash.Bytes(t.seed, key))
+	e.size = int32(size + len(key) + int(unsafe.Sizeof(*e)) + 32) // With its bucket, its ghost and rounding.
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	old := t.Find(key)
+	for siblings := 1; old != nil && replaces != nil && !replaces(&old.Value) && siblings < maxSiblings; siblings++ {
+		old = old.Sibling()
+	}
+	link := t.bucket(e.hash)
+	if old != nil {
+		e.uses.Store(old.uses.Load())
+		e.next.Store(old.next.Load())
+		t.linkTo(old).Store(e)
+		old.next.Store(nil)
+		e.inMain = old.inMain
+		t.queueOf(old).remove(old)
+	} else {
+		e.next.Store(link.Load())
+		link.Store(e)
+		e.inMain = *t.ghost(e.hash) == e.hash
+	}
+	t.queueOf(e).push(e)
+	t.shrink()
+	if t.count() > len(*t.buckets.Load()) {
+		t.grow()
+	}
+}
+
+// Delete removes the first entry with the key.
+func (t *Table[V]) Delete(key []byte) {
+	if t.Find(key) == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if e := t.Find(key); e != nil {
+		t.drop(e)
+	}
+}
+
+// Clear removes all entries.
+func (t *Table[V]) Clear() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.buckets.Store(new(make([]atomic.Pointer[Entry[V]], 16)))
+	t.probation, t.main, t.ghosts = queue[V]{}, queue[V]{}, make([]uint32, 32)
+}
+
+// Size returns the number of entries and their bytes.
+func (t *Table[V]) Size() (entries, bytes int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.count(), t.probation.bytes + t.main.bytes
+}
+
+func (t *Table[V]) count() int { return t.probation.count + t.main.count }
+
+func (t *Table[V]) bucket(hash uint32) *atomic.Pointer[Entry[V]] {
+	buckets := *t.buckets.Load()
+	return &buckets[int(hash)&(len(buckets)-1)]
+}
+
+func (t *Table[V]) ghost(hash uint32) *uint32 { return &t.ghosts[int(hash)&(len(t.ghosts)-1)] }
+
+func (t *Table[V]) linkTo(e *Entry[V]) *atomic.Pointer[Entry[V]] {
+	link := t.bucket(e.hash)
+	for link.Load() != e {
+		link = &link.Load().next
+	}
+	return link
+}
+
+func (t *Table[V]) queueOf(e *Entry[V]) *queue[V] {
+	if e.inMain {
+		return &t.main
+	}
+	return &t.probation
+}
+
+// drop cuts the entry's link too, so that whoever still holds it keeps no other entries alive. A reader that stands
+// on it at that moment misses.
+func (t *Table[V]) drop(e *Entry[V]) {
+	t.linkTo(e).Store(e.next.Swap(nil))
+	t.queueOf(e).remove(e)
+}
+
+func (t *Table[V]) shrink() {
+	for {
+		full := t.probation.bytes+t.main.bytes > t.limits.Bytes || t.limits.Entries > 0 && t.count() > t.limits.Entries
+		crowded := t.limits.Probation > 0 && t.probation.bytes > t.limits.Probation
+		var e *Entry[V]
+		switch {
+		case crowded || full && t.probation.count > t.count()/10:
+			e = t.probation.oldest
+		case full:
+			e = t.main.oldest
+		default:
+			return
+		}
+		if uses := e.uses.Load(); uses > 0 {
+			t.queueOf(e).remove(e)
+			e.inMain = true
+			e.uses.Store(uses - 1)
+			t.main.push(e)
+			continue
+		}
+		if t.drop(e); !e.inMain {
+			*t.ghost(e.hash) = e.hash
+		}
+		if t.evicted != nil {
+			t.evicted(&e.Value)
+		}
+	}
+}
+
+func (t *Table[V]) grow() {
+	old := *t.buckets.Load()
+	buckets := make([]atomic.Pointer[Entry[V]], 2*len(old))
+	for i := range old {
+		for e := old[i].Load(); e != nil; {
+			link := &buckets[int(e.hash)&(len(buckets)-1)]
+			following := e.next.Swap(link.Load())
+			link.Store(e)
+			e = following
+		}
+	}
+	t.buckets.Store(&buckets)
+	t.ghosts = make([]uint32, 2*len(buckets))
+}

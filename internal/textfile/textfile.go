@@ -1,0 +1,80 @@
+// Package textfile reads files that people edit, and notices when they change.
+package textfile
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Read returns a file's text as Decode does.
+func Read(path string, limit int) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return Decode(file, path, limit)
+}
+
+// Decode returns text as UTF-8 with LF line ends and no byte order mark. It refuses more than limit bytes.
+// The name is for errors.
+func Decode(r io.Reader, name string, limit int) (string, error) {
+	var text strings.Builder
+	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	if _, err := io.Copy(&text, io.LimitReader(decoded, int64(limit)+1)); err != nil {
+		return "", err
+	}
+	if text.Len() > limit {
+		return "", fmt.Errorf("%s is larger than the limit of %s", name, size(limit))
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(text.String(), "\r\n", "\n"), "\r", "\n"), nil
+}
+
+func size(bytes int) string {
+	if bytes%(1<<20) == 0 {
+		return fmt.Sprintf("%d MiB", bytes>>20)
+	}
+	return fmt.Sprintf("%d bytes", bytes)
+}
+
+// Stamp tells one state of a file from another. Take it before reading the file.
+type Stamp struct{ info os.FileInfo }
+
+// StampOf returns the present state of a file, which may be missing.
+func StampOf(path string) Stamp {
+	info, _ := os.Stat(path)
+	return Stamp{info}
+}
+
+// Equal compares identity too, since a ConfigMap volume swaps in another file that may have the same size and time.
+func (s Stamp) Equal(other Stamp) bool {
+	if s.info == nil || other.info == nil {
+		return s.info == other.info
+	}
+	return os.SameFile(s.info, other.info) && s.info.Size() == other.info.Size() && s.info.ModTime().Equal(other.info.ModTime())
+}
+
+// Follow looks at a file at each interval and calls changed whenever it differs from the last look, the first of
+// which is given. It returns when ctx ends.
+func Follow(ctx context.Context, path string, last Stamp, interval time.Duration, changed func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if now := StampOf(path); !now.Equal(last) {
+				last = now
+				changed()
+			}
+		}
+	}
+}
