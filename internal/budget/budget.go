@@ -5,17 +5,18 @@ import "github.com/KimMachineGun/automemlimit/memlimit"
 
 const (
 	mib = 1 << 20
-	// assumed stands in where no limit is set, and caps the shares under a generous one.
-	assumed = 512 * mib
+	// assumed stands in where no limit is set, and generous is the limit past which the shares stop growing.
+	assumed  = 512 * mib
+	generous = 2047 * mib
 	// reserved is the program's own pages and the runtime's bookkeeping.
 	reserved = 24 * mib
 
 	// What one of each costs at worst: a coroutine's stack with the query, and a goroutine with its buffers.
 	pendingCost    = 10 << 10
-	connectionCost = 24 << 10
+	connectionCost = 12 << 10
 )
 
-// Budget is the bound on each consumer. Together they come to half of what the limit leaves after the program itself;
+// Budget is the bound on each consumer. Together they come to about half of what the limit leaves after the program itself;
 // the other half is for the cluster's records and for garbage between collections.
 type Budget struct {
 	// Limit is the cgroup's memory limit in bytes, or zero.
@@ -41,14 +42,14 @@ func Detect() Budget {
 func For(limit int64) Budget {
 	usable := assumed
 	if limit > 0 {
-		usable = int(max(min(limit, assumed)-reserved, 16*mib))
+		usable = int(max(min(limit, generous)-reserved, 16*mib))
 	}
 	return Budget{
 		Limit:       limit,
 		Replies:     min(usable/10, 32*mib),
 		Caches:      usable / 10,
 		Pending:     usable / 5 / pendingCost,
-		Connections: usable / 14 / connectionCost,
+		Connections: usable / 8 / connectionCost,
 		Backlog:     min(usable/32, 8*mib),
 	}
 }

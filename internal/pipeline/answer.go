@@ -95,6 +95,9 @@ func (a *Answer) Kind() Kind {
 	switch a.Rcode {
 	case dns.RcodeSuccess:
 	case dns.RcodeNameError:
+		if len(a.Answer) > 0 { // A dangling CNAME, which CoreDNS neither caches nor logs as a denial.
+			return OtherError
+		}
 		return NoName
 	case dns.RcodeServerFailure, dns.RcodeNotImplemented:
 		return ServerError

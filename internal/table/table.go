@@ -22,7 +22,18 @@ type Limits struct {
 	Bytes, Entries int
 	// Probation, if not zero, bounds the bytes of entries that have not been used again, even while there is room.
 	Probation int
+	// Pool, if not nil, is a further bound on bytes, shared with other tables.
+	Pool *Pool
 }
+
+// Pool bounds several tables together. While it is overdrawn, each makes room for its new entries itself.
+type Pool struct {
+	Bytes int
+	used  atomic.Int64
+}
+
+// poolFloor is what a table may hold however much the others have taken.
+const poolFloor = 128 << 10
 
 // Table maps keys to values. A key can have several.
 type Table[V any] struct {
@@ -34,6 +45,7 @@ type Table[V any] struct {
 
 	mu              sync.Mutex
 	probation, main queue[V]
+	pooled          int      // The bytes that the Pool knows of.
 	ghosts          []uint32 // Hashes of keys dropped from probation, each in the slot that it selects.
 }
 
@@ -135,13 +147,24 @@ func (t *Table[V]) Clear() {
 	defer t.mu.Unlock()
 	t.buckets.Store(new(make([]atomic.Pointer[Entry[V]], 16)))
 	t.probation, t.main, t.ghosts = queue[V]{}, queue[V]{}, make([]uint32, 32)
+	t.account()
 }
 
 // Size returns the number of entries and their bytes.
 func (t *Table[V]) Size() (entries, bytes int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.count(), t.probation.bytes + t.main.bytes
+	return t.count(), t.bytes()
+}
+
+func (t *Table[V]) bytes() int { return t.probation.bytes + t.main.bytes }
+
+// account brings the Pool up to date.
+func (t *Table[V]) account() {
+	if t.limits.Pool != nil {
+		t.limits.Pool.used.Add(int64(t.bytes() - t.pooled))
+		t.pooled = t.bytes()
+	}
 }
 
 func (t *Table[V]) count() int { return t.probation.count + t.main.count }
@@ -177,7 +200,10 @@ func (t *Table[V]) drop(e *Entry[V]) {
 
 func (t *Table[V]) shrink() {
 	for {
-		full := t.probation.bytes+t.main.bytes > t.limits.Bytes || t.limits.Entries > 0 && t.count() > t.limits.Entries
+		t.account()
+		pool := t.limits.Pool
+		full := t.bytes() > t.limits.Bytes || t.limits.Entries > 0 && t.count() > t.limits.Entries ||
+			pool != nil && pool.used.Load() > int64(pool.Bytes) && t.bytes() > poolFloor
 		crowded := t.limits.Probation > 0 && t.probation.bytes > t.limits.Probation
 		var e *Entry[V]
 		switch {

@@ -4,6 +4,7 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -19,7 +20,6 @@ const (
 	FlagTC = 1 << 9
 	FlagRD = 1 << 8
 	FlagRA = 1 << 7
-	FlagZ  = 1 << 6
 	FlagAD = 1 << 5
 	FlagCD = 1 << 4
 )
@@ -42,6 +42,17 @@ var be = binary.BigEndian
 
 // Flags returns the second word of a message's header.
 func Flags(message []byte) uint16 { return be.Uint16(message[2:]) }
+
+// Rcode returns the response code in a message's header.
+func Rcode(message []byte) int { return int(message[3] & 15) }
+
+// RcodeName is the name of a response code, or else its number.
+func RcodeName(rcode int) string {
+	if name, ok := dns.RcodeToString[rcode]; ok {
+		return name
+	}
+	return strconv.Itoa(rcode)
+}
 
 // Query is a view of a query packet. It is valid as long as the packet is.
 type Query struct {
@@ -224,7 +235,7 @@ func Answers(reply, query []byte) bool {
 		return false
 	}
 	if questions := be.Uint16(reply[4:]); questions != 1 {
-		rcode := Flags(reply) & 15
+		rcode := Rcode(reply)
 		return questions == 0 && rcode != dns.RcodeSuccess && rcode != dns.RcodeNameError
 	}
 	end, _ := skipName(query, HeaderSize)

@@ -1,0 +1,146 @@
+// Package fair shares a bounded number of places among clients, so that one client cannot take them from the rest.
+package fair
+
+import (
+	"container/heap"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/keeldns/keeldns/internal/clock"
+)
+
+// Gate hands out places. When they are all taken, the client that would hold the most loses its oldest; in a tie the
+// newcomer loses.
+type Gate[T any] struct {
+	Places int
+	// PerClient, if not zero, is the most that one client may hold even while there is room.
+	PerClient int
+	// Grace is how long a place is safe from its own client's newcomers. Without it, a client that always asks too
+	// much would push out each of its queries just before the answer came.
+	Grace time.Duration
+
+	mu      sync.Mutex
+	taken   int
+	clients map[netip.Addr]*client[T]
+	ranking ranking[T]
+}
+
+// Place is one holder's place in one Gate.
+type Place[T any] struct {
+	owner        *T
+	client       *client[T] // Nil while not in the Gate.
+	since        clock.Instant
+	older, newer *Place[T]
+}
+
+type client[T any] struct {
+	address        netip.Addr
+	oldest, newest *Place[T]
+	held, rank     int
+}
+
+// Enter asks for a place, and returns the owner that has to go without one: nil, another, or this one.
+func (g *Gate[T]) Enter(p *Place[T], owner *T, address netip.Addr, now clock.Instant) (loser *T) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if victim, refuse := g.makeRoom(g.clients[address], now); refuse {
+		return owner
+	} else if victim != nil {
+		loser = victim.owner
+		g.remove(victim)
+	}
+	c := g.clients[address]
+	if c == nil {
+		if c = (&client[T]{address: address}); g.clients == nil {
+			g.clients = map[netip.Addr]*client[T]{}
+		}
+		g.clients[address] = c
+		heap.Push(&g.ranking, c)
+	}
+	if *p = (Place[T]{owner: owner, client: c, since: now, older: c.newest}); c.newest == nil {
+		c.oldest = p
+	} else {
+		c.newest.newer = p
+	}
+	c.newest, c.held, g.taken = p, c.held+1, g.taken+1
+	heap.Fix(&g.ranking, c.rank)
+	return loser
+}
+
+// makeRoom decides who loses to a newcomer of client c, which is nil if it holds nothing.
+func (g *Gate[T]) makeRoom(c *client[T], now clock.Instant) (victim *Place[T], refuse bool) {
+	held := 0
+	if c != nil {
+		held = c.held
+	}
+	atOwnLimit := g.PerClient > 0 && held >= g.PerClient
+	switch {
+	case !atOwnLimit && g.taken < g.Places:
+		return nil, false
+	case g.taken == 0:
+		return nil, true
+	case atOwnLimit || held == g.ranking[0].held:
+		return c.oldest, now.Sub(c.oldest.since) < g.Grace
+	}
+	return g.ranking[0].oldest, held+1 == g.ranking[0].held
+}
+
+// Leave gives a place back. It does nothing for one that was lost or never granted.
+func (g *Gate[T]) Leave(p *Place[T]) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if p.client != nil {
+		g.remove(p)
+	}
+}
+
+// Taken is the number of places that are held.
+func (g *Gate[T]) Taken() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.taken
+}
+
+func (g *Gate[T]) remove(p *Place[T]) {
+	c := p.client
+	if p.older == nil {
+		c.oldest = p.newer
+	} else {
+		p.older.newer = p.newer
+	}
+	if p.newer == nil {
+		c.newest = p.older
+	} else {
+		p.newer.older = p.older
+	}
+	*p, c.held, g.taken = Place[T]{}, c.held-1, g.taken-1
+	if c.held > 0 {
+		heap.Fix(&g.ranking, c.rank)
+		return
+	}
+	heap.Remove(&g.ranking, c.rank)
+	delete(g.clients, c.address)
+}
+
+// ranking is a heap with the client that holds the most on top.
+type ranking[T any] []*client[T]
+
+func (r ranking[T]) Len() int           { return len(r) }
+func (r ranking[T]) Less(i, j int) bool { return r[i].held > r[j].held }
+
+func (r ranking[T]) Swap(i, j int) {
+	r[i], r[j] = r[j], r[i]
+	r[i].rank, r[j].rank = i, j
+}
+
+func (r *ranking[T]) Push(c any) {
+	c.(*client[T]).rank = len(*r)
+	*r = append(*r, c.(*client[T]))
+}
+
+func (r *ranking[T]) Pop() any {
+	last := len(*r) - 1
+	(*r)[last], *r = nil, (*r)[:last]
+	return nil
+}

@@ -1,0 +1,167 @@
+//go:build !portable
+
+package udp
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const batchSize = 32
+
+// Socket is a serving socket. A goroutine in Batch.Read holds a thread.
+type Socket struct {
+	descriptor
+	local    netip.AddrPort
+	wildcard bool
+	stopped  atomic.Bool
+}
+
+// Listen opens sockets for about count readers, with so many bytes of receive buffer each if the system allows.
+// An address with the zero Addr stands for all, of both families.
+func Listen(address netip.AddrPort, count, buffer int) (sockets []*Socket, err error) {
+	ips := []netip.Addr{address.Addr()}
+	if !address.Addr().IsValid() {
+		ips = []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()}
+	}
+	port := address.Port()
+	for i, ip := range ips {
+		for range count {
+			s, err := listen(netip.AddrPortFrom(ip, port), buffer, len(ips) > 1)
+			if i > 0 && errors.Is(err, unix.EAFNOSUPPORT) {
+				break // The kernel has no IPv6.
+			} else if err != nil {
+				for _, s := range sockets {
+					s.Close()
+				}
+				return nil, err
+			}
+			sockets, port = append(sockets, s), s.local.Port()
+		}
+	}
+	return sockets, nil
+}
+
+func listen(address netip.AddrPort, buffer int, oneFamily bool) (*Socket, error) {
+	ip := address.Addr()
+	fd, err := openSocket(ip)
+	if err != nil {
+		return nil, err
+	}
+	s := &Socket{descriptor: descriptor{fd: fd}, wildcard: ip.IsUnspecified()}
+	set := func(level, option, value int) { err = errors.Join(err, unix.SetsockoptInt(fd, level, option, value)) }
+	err = sharePort(fd)
+	set(unix.SOL_SOCKET, unix.SO_RCVBUF, buffer)
+	set(unix.SOL_SOCKET, unix.SO_SNDBUF, buffer)
+	if s.wildcard && ip.Is4() {
+		set(unix.SOL_IP, unix.IP_PKTINFO, 1)
+	} else if s.wildcard {
+		set(unix.SOL_IPV6, unix.IPV6_RECVPKTINFO, 1)
+	}
+	if oneFamily && ip.Is6() {
+		set(unix.SOL_IPV6, unix.IPV6_V6ONLY, 1)
+	}
+	if err == nil {
+		err = os.NewSyscallError("bind", unix.Bind(fd, sockaddr(address)))
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.local = boundAddress(fd)
+	return s, nil
+}
+
+// Port is the port that the socket is bound to.
+func (s *Socket) Port() uint16 { return s.local.Port() }
+
+// Stop makes Batch.Read fail once it has given what is queued. Replies can be sent until Close.
+func (s *Socket) Stop() {
+	s.stopped.Store(true)
+	_ = unix.Shutdown(s.fd, unix.SHUT_RD) // It fails on a socket that is not connected, but wakes the reader.
+}
+
+// Send sends one reply, from the address that was asked. It does not block.
+func (s *Socket) Send(reply []byte, remote, local netip.AddrPort) error {
+	var (
+		e           envelope
+		headers     [1]mmsghdr
+		controlSize int
+	)
+	if e.peer.set(remote); s.wildcard {
+		controlSize = e.control.set(local.Addr())
+	}
+	e.attach(&headers[0], reply, controlSize)
+	_, err := s.mmsg(unix.SYS_SENDMMSG, headers[:], unix.MSG_DONTWAIT)
+	return err
+}
+
+// Batch reads from a Socket and answers on it. It belongs to one goroutine.
+type Batch struct {
+	socket    *Socket
+	received  int
+	datagrams [batchSize]Datagram
+	in, out   [batchSize]mmsghdr
+	envelopes [batchSize]envelope
+	buffers   *[batchSize][MaxQuery]byte // Apart, so that the collector need not scan it.
+}
+
+// NewBatch returns a Batch for the socket.
+func (s *Socket) NewBatch() *Batch {
+	return &Batch{socket: s, received: batchSize, buffers: new([batchSize][MaxQuery]byte)}
+}
+
+// Read waits for datagrams, which are valid until the next Read. After Stop it ends with net.ErrClosed.
+func (b *Batch) Read() ([]Datagram, error) {
+	s, controlSize := b.socket, 0
+	if s.wildcard {
+		controlSize = int(unsafe.Sizeof(pktinfo{}))
+	}
+	for i := range b.received {
+		b.envelopes[i].attach(&b.in[i], b.buffers[i][:], controlSize)
+	}
+	var err error
+	if b.received, err = mmsg(unix.SYS_RECVMMSG, s.fd, b.in[:], unix.MSG_WAITFORONE); err != nil {
+		return nil, os.NewSyscallError("recvmmsg", err)
+	}
+	if s.stopped.Load() && b.received == 1 && b.in[0].length == 0 {
+		return nil, net.ErrClosed
+	}
+	for i := range b.received {
+		d, e := &b.datagrams[i], &b.envelopes[i]
+		d.Data, d.Remote, d.Local, d.Reply = b.buffers[i][:b.in[i].length], unmapped(e.peer.get()), s.local, nil
+		if s.wildcard {
+			d.Local = netip.AddrPortFrom(e.control.get().Unmap(), s.local.Port())
+		}
+	}
+	return b.datagrams[:b.received], nil
+}
+
+// Answer sends the Reply of each datagram from the last Read, and returns how many the system would not take.
+func (b *Batch) Answer() (failed int) {
+	count := 0
+	for i := range b.received {
+		d, e, controlSize := &b.datagrams[i], &b.envelopes[i], 0
+		if len(d.Reply) == 0 {
+			continue
+		}
+		if b.socket.wildcard {
+			controlSize = e.control.set(d.Local.Addr())
+		}
+		e.attach(&b.out[count], d.Reply, controlSize)
+		count++
+	}
+	for sent := 0; sent < count; {
+		n, err := mmsg(unix.SYS_SENDMMSG, b.socket.fd, b.out[sent:count], unix.MSG_DONTWAIT)
+		if sent += n; err != nil {
+			sent, failed = sent+1, failed+1
+		}
+	}
+	return failed
+}

@@ -1,0 +1,116 @@
+package upstream
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	dialTimeout = 10 * time.Second
+	// maxUnsent bounds the queries queued for a server that does not read.
+	maxUnsent = 256 << 10
+)
+
+var errUnread = errors.New("the server does not read its queries")
+
+// stream is a TCP or TLS connection with pipelined queries. Those that come while it writes go out together.
+type stream struct {
+	cancel context.CancelFunc
+	nudge  chan struct{}
+
+	mu     sync.Mutex
+	unsent []byte
+	local  netip.AddrPort
+}
+
+func dialStream(l *link, secure *tls.Config) *stream {
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &stream{cancel: cancel, nudge: make(chan struct{}, 1)}
+	go func() { l.lost(s.run(ctx, l, secure)) }()
+	return s
+}
+
+func dialer(source netip.Addr) *net.Dialer {
+	d := &net.Dialer{Timeout: dialTimeout}
+	if source.IsValid() {
+		d.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(source, 0))
+	}
+	return d
+}
+
+func (s *stream) run(ctx context.Context, l *link, secure *tls.Config) error {
+	raw, err := dialer(l.server.group.config.Source).DialContext(ctx, "tcp", l.server.label)
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, func() { _ = raw.Close() })
+	s.mu.Lock()
+	s.local = raw.LocalAddr().(*net.TCPAddr).AddrPort()
+	s.mu.Unlock()
+	conn := raw
+	if secure != nil {
+		conn = tls.Client(raw, secure)
+	}
+	go s.write(ctx, conn)
+
+	reader := bufio.NewReader(conn)
+	for message := make([]byte, 2, 512); ; l.received(message) {
+		if _, err := io.ReadFull(reader, message[:2]); err != nil {
+			return err
+		}
+		size := int(binary.BigEndian.Uint16(message[:2]))
+		message = slices.Grow(message[:0], size)[:size]
+		if _, err := io.ReadFull(reader, message); err != nil {
+			return err
+		}
+	}
+}
+
+// write leaves it to the reader to report a failure, after the replies that came before it.
+func (s *stream) write(ctx context.Context, conn net.Conn) {
+	var batch []byte
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.nudge:
+		}
+		s.mu.Lock()
+		batch, s.unsent = s.unsent, batch[:0]
+		s.mu.Unlock()
+		if _, err := conn.Write(batch); err != nil {
+			return
+		}
+	}
+}
+
+func (s *stream) Write(query []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.unsent) > maxUnsent {
+		return errUnread
+	}
+	s.unsent = append(binary.BigEndian.AppendUint16(s.unsent, uint16(len(query))), query...)
+	select {
+	case s.nudge <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+func (s *stream) Local() netip.AddrPort {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.local
+}
+
+func (s *stream) Close() { s.cancel() }
