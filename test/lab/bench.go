@@ -1,0 +1,135 @@
+//go:build linux
+
+package main
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/keeldns/keeldns/test/internal/process"
+	"github.com/keeldns/keeldns/test/lab/internal/load"
+	"github.com/keeldns/keeldns/test/lab/internal/must"
+	"github.com/keeldns/keeldns/test/lab/internal/sandbox"
+)
+
+const idleTime = 5 * time.Second
+
+// turn is what one contender did on one workload in one round.
+type turn struct {
+	load.Outcome
+	cpu, loading time.Duration
+	peakMiB      float64
+	unlogged     int
+}
+
+func bench(args []string) error {
+	all, only := workloads(), new(selection)
+	for _, w := range all {
+		only.known = append(only.known, w.name)
+	}
+	only.known = append(only.known, "idle")
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	flags.Var(only, "only", "workloads: "+strings.Join(only.known, ", "))
+	rounds := flags.Uint("rounds", 3, "rounds, in each of which every server has a turn")
+	duration := flags.Duration("time", 2*time.Second, "length of a turn")
+	must.Do(flags.Parse(args))
+	contenders, err := parseContenders(flags.Args())
+	if err != nil {
+		return err
+	}
+	cluster := startWorld().cluster
+	cluster.Populate(benchServices, plainService)
+	sandbox.LeaveServerCore()
+
+	fmt.Printf("%-9s %-10s %10s %14s %8s %8s %8s %6s %6s %8s\n",
+		"workload", "server", "answers/s", "answers/cpu-s", "p50-us", "p99-us", "peak-MiB", "wrong", "lost", "load-ms")
+	for _, w := range all {
+		if !only.has(w.name) {
+			continue
+		}
+		must.Do(cluster.Apply(w.objects...))
+		turns := make([][]turn, len(contenders))
+		for range *rounds {
+			for i, c := range contenders {
+				if c.ability >= w.needs {
+					turns[i] = append(turns[i], w.measure(c, *duration))
+				}
+			}
+		}
+		for i, c := range contenders {
+			if len(turns[i]) > 0 {
+				printTurns(w.name, c.name, turns[i])
+			}
+		}
+	}
+	if only.has("idle") {
+		measureIdle(all[0], contenders)
+	}
+	return nil
+}
+
+// warm starts the contender and fills its caches. It gives the time to the first right answer, and the questions to ask.
+func (w workload) warm(c contender) (server *process.Process, loading time.Duration, next load.Stream) {
+	next = w.next
+	if c.ability == echoes {
+		next = func(i int) load.Question { return w.next(i).Echoed() }
+	}
+	server, loading = c.serve(w.files, serviceQuestion(benchServices-1), next(0))
+	load.Load{Next: next, Duration: 20 * time.Second, Limit: w.warmUp, Window: 32}.UDP()
+	return server, loading, next
+}
+
+func (w workload) measure(c contender, duration time.Duration) turn {
+	server, loading, next := w.warm(c)
+	defer server.Discard()
+	before := server.CPU()
+	outcome := w.run(load.Load{Next: next, Duration: duration, Window: w.window})
+	t := turn{Outcome: outcome, cpu: server.CPU() - before, loading: loading, peakMiB: server.PeakMiB()}
+	if w.logsEach { // A server must not gain by dropping lines unseen.
+		time.Sleep(500 * time.Millisecond)
+		t.unlogged = max(0, w.warmUp+t.Right-strings.Count(server.Log(), "\n"))
+	}
+	return t
+}
+
+func printTurns(workload, server string, turns []turn) {
+	median := func(figure func(turn) float64) float64 {
+		var values []float64
+		for _, t := range turns {
+			values = append(values, figure(t))
+		}
+		slices.Sort(values)
+		return values[len(values)/2]
+	}
+	var wrong, lost, unlogged int
+	for _, t := range turns {
+		wrong, lost, unlogged = wrong+t.Wrong, lost+t.Lost(), unlogged+t.unlogged
+	}
+	fmt.Printf("%-9s %-10s %10.0f %14.0f %8.1f %8.1f %8.1f %6d %6d %8.0f", workload, server,
+		median(func(t turn) float64 { return float64(t.Right) / t.Elapsed.Seconds() }),
+		median(func(t turn) float64 { return float64(t.Right) / t.cpu.Seconds() }),
+		median(func(t turn) float64 { return t.Quantile(0.5).Seconds() * 1e6 }),
+		median(func(t turn) float64 { return t.Quantile(0.99).Seconds() * 1e6 }),
+		median(func(t turn) float64 { return t.peakMiB }), wrong, lost,
+		median(func(t turn) float64 { return t.loading.Seconds() * 1e3 }))
+	if unlogged > 0 {
+		fmt.Printf(" unlogged=%d", unlogged)
+	}
+	fmt.Println()
+}
+
+// measureIdle prints what each contender uses while nobody asks, after it has served the workload.
+func measureIdle(w workload, contenders []contender) {
+	fmt.Printf("\n%-9s %-10s %10s %14s\n", "workload", "server", "cpu-us/s", "resident-MiB")
+	for _, c := range contenders {
+		server, _, _ := w.warm(c)
+		time.Sleep(3 * time.Second) // For what follows a start, such as a first snapshot.
+		before := server.CPU()
+		time.Sleep(idleTime)
+		fmt.Printf("%-9s %-10s %10.0f %14.1f\n", "idle", c.name, (server.CPU()-before).Seconds()*1e6/idleTime.Seconds(), server.ResidentMiB())
+		server.Discard()
+	}
+}
