@@ -7,6 +7,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/plugin"
 )
@@ -21,6 +22,8 @@ type Instance struct {
 // Server is all that is served at one address.
 type Server struct {
 	Address
+	// Pos is that of its first server block.
+	Pos    corefile.Pos
 	Router *pipeline.Router
 	Sites  []Site
 }
@@ -62,7 +65,7 @@ func (c *Config) Build(host *plugin.Host, unrouted pipeline.Handler) (*Instance,
 			server := servers[address]
 			if server == nil {
 				router := pipeline.NewRouter(&pipeline.Site{Server: address.String(), Zone: "dropped", Handler: unrouted})
-				server = &Server{Address: address, Router: router}
+				server = &Server{Address: address, Pos: block.Pos, Router: router}
 				servers[address], instance.Servers = server, append(instance.Servers, server)
 			}
 			site.Server, site.Zone = address.String(), zone

@@ -62,10 +62,13 @@ func (l Loader) Check(path string, blocks []corefile.Block, report *corefile.Rep
 
 func (l Loader) checkBlock(syntax corefile.Block, report *corefile.Report) *Block {
 	block := &Block{Block: syntax}
-	var zones dnsname.Zones
+	var (
+		zones dnsname.Zones
+		ports []uint16
+	)
 	for _, text := range syntax.Keys {
 		if key, ok := l.checkKey(syntax.Pos, text, report); ok {
-			block.Keys = append(block.Keys, key)
+			block.Keys, ports = append(block.Keys, key), append(ports, key.Port)
 			for _, zone := range key.Zones {
 				if !slices.Contains(zones, zone) {
 					zones = append(zones, zone)
@@ -98,7 +101,7 @@ func (l Loader) checkBlock(syntax corefile.Block, report *corefile.Report) *Bloc
 			}
 			used = used[:1]
 		}
-		build := directive.Parse(&plugin.Setup{Lines: used, Block: &block.Block, Zones: zones, Settings: &block.Settings, Source: l.Source})
+		build := directive.Parse(&plugin.Setup{Lines: used, Block: &block.Block, Zones: zones, Ports: ports, Settings: &block.Settings, Source: l.Source})
 		for _, line := range used {
 			line.Close()
 		}

@@ -62,3 +62,17 @@ func (System) Getenv(name string) string { return os.Getenv(name) }
 func (d Directive) String() string {
 	return strings.Join(append([]string{d.Name}, d.Args...), " ")
 }
+
+// Text is a Source that has one file of its own, such as a Corefile from standard input, and otherwise is System.
+type Text struct {
+	System
+	Path, Content string
+}
+
+// Read implements Source.
+func (t Text) Read(path string, limit int) (string, error) {
+	if path == t.Path {
+		return t.Content, nil
+	}
+	return t.System.Read(path, limit)
+}

@@ -1,8 +1,6 @@
 package metrics
 
 import (
-	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -33,50 +31,9 @@ func (c *Counter) Value() (total uint64) {
 	return total
 }
 
-// Counters is a family of Counters, told apart by the values of their labels.
-type Counters struct {
-	desc   *prometheus.Desc
-	labels int
+// Counters is a family of Counters.
+type Counters = Family[Counter]
 
-	mu      sync.RWMutex
-	members map[string]*Counter // By label values, each followed by separator.
-}
-
-const separator = "\xff" // Never part of UTF-8.
-
-func newCounters(name, help string, labels []string) *Counters {
-	return &Counters{desc: prometheus.NewDesc(name, help, labels, nil), labels: len(labels), members: map[string]*Counter{}}
-}
-
-// With returns the Counter for the given label values, which is exported from then on.
-func (f *Counters) With(values ...string) *Counter {
-	key := make([]byte, 0, 128)
-	for _, value := range values {
-		key = append(append(key, strings.ToValidUTF8(value, "?")...), separator...)
-	}
-	f.mu.RLock()
-	counter := f.members[string(key)]
-	f.mu.RUnlock()
-	if counter != nil {
-		return counter
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.members[string(key)] == nil {
-		f.members[string(key)] = new(Counter)
-	}
-	return f.members[string(key)]
-}
-
-// Describe implements prometheus.Collector.
-func (f *Counters) Describe(descs chan<- *prometheus.Desc) { descs <- f.desc }
-
-// Collect implements prometheus.Collector.
-func (f *Counters) Collect(samples chan<- prometheus.Metric) {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	for key, counter := range f.members {
-		values := strings.Split(key, separator)[:f.labels]
-		samples <- prometheus.MustNewConstMetric(f.desc, prometheus.CounterValue, float64(counter.Value()), values...)
-	}
+func (c *Counter) sample(desc *prometheus.Desc, labels []string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(c.Value()), labels...)
 }

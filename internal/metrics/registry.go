@@ -3,7 +3,6 @@ package metrics
 
 import (
 	"errors"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -14,25 +13,20 @@ func TimeBuckets() []float64 { return prometheus.ExponentialBuckets(0.00025, 2, 
 // Registry is a Prometheus registry that hands out families by name.
 type Registry struct {
 	*prometheus.Registry
-
-	mu       sync.Mutex
-	counters map[string]*Counters
 }
 
 // NewRegistry returns an empty Registry.
-func NewRegistry() *Registry {
-	return &Registry{Registry: prometheus.NewRegistry(), counters: map[string]*Counters{}}
-}
+func NewRegistry() *Registry { return &Registry{prometheus.NewRegistry()} }
 
 // Counters returns a family of counters.
 func (r *Registry) Counters(name, help string, labels ...string) *Counters {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.counters[name] == nil {
-		r.counters[name] = newCounters(name, help, labels)
-		r.MustRegister(r.counters[name])
-	}
-	return r.counters[name]
+	return Keep(r, newFamily(name, help, labels, func() *Counter { return new(Counter) }, (*Counter).sample))
+}
+
+// Distributions returns a family of histograms for the fast path. Its values are whole numbers, perUnit of which make
+// one unit of the buckets.
+func (r *Registry) Distributions(name, help string, buckets []float64, perUnit float64, labels ...string) *Distributions {
+	return Keep(r, newFamily(name, help, labels, func() *Distribution { return newDistribution(buckets, perUnit) }, (*Distribution).sample))
 }
 
 // Gauges returns a family of gauges.
@@ -56,3 +50,12 @@ func Keep[C prometheus.Collector](r *Registry, collector C) C {
 	}
 	return collector
 }
+
+// Replace registers a collector in the place of any that has its names.
+func (r *Registry) Replace(collector prometheus.Collector) {
+	r.Unregister(collector)
+	r.MustRegister(collector)
+}
+
+// With returns the metrics of both registries.
+func (r *Registry) With(other *Registry) prometheus.Gatherer { return prometheus.Gatherers{r, other} }

@@ -113,9 +113,9 @@ func (q *Query) Await(done <-chan struct{}, limit time.Duration) (closed bool) {
 	}
 }
 
-// Background starts h on a copy of q whose answer nobody waits for. It reports false, and does nothing, if too many
-// are running already.
-func (q *Query) Background(h Handler) bool {
+// Background starts work on a copy of q that no client waits for. It reports false, and does nothing, if too many are
+// running already.
+func (q *Query) Background(work func(q *Query)) bool {
 	guard := q.trip.Guard
 	if !guard.enter() {
 		return false
@@ -130,6 +130,10 @@ func (q *Query) Background(h Handler) bool {
 		t.Task.Close()
 		guard.leave()
 	}
+	h := HandlerFunc(func(q *Query) *Answer {
+		work(q)
+		return nil
+	})
 	if t.Task = task.New(func() { guard.serve(h, copied) }, end); t.Task.Start() {
 		end()
 	}

@@ -5,6 +5,7 @@
 package plugin
 
 import (
+	"cmp"
 	"crypto/tls"
 	"net/netip"
 	"path/filepath"
@@ -36,8 +37,9 @@ type Setup struct {
 	Lines []*corefile.Args
 	// Block is all of the server block, for warnings about how directives combine.
 	Block *corefile.Block
-	// Zones are the block's.
+	// Zones and Ports are the block's.
 	Zones    dnsname.Zones
+	Ports    []uint16
 	Settings *Settings
 	// Source is where Parse reads files.
 	Source corefile.Source
@@ -73,6 +75,8 @@ type Settings struct {
 	Addresses []netip.Addr
 	// Sockets is the number of UDP sockets for each address.
 	Sockets int
+	// CountShed exports the UDP replies that the system would not take.
+	CountShed bool
 	// TLS is for keys with the scheme tls://.
 	TLS *tls.Config
 	// ReadTimeout bounds the wait for a connection's first query, IdleTimeout for later ones, and WriteTimeout for
@@ -93,4 +97,14 @@ type Settings struct {
 	Lameduck time.Duration
 	// ReloadEvery is how often to look for a changed Corefile.
 	ReloadEvery time.Duration
+}
+
+// Merge takes on what another block says about a listener or the process that the two share. As in CoreDNS, a later
+// block's value counts over an earlier one's.
+func (s *Settings) Merge(later *Settings) {
+	s.Sockets, s.TLS = cmp.Or(later.Sockets, s.Sockets), cmp.Or(later.TLS, s.TLS)
+	s.ReadTimeout, s.WriteTimeout = cmp.Or(later.ReadTimeout, s.ReadTimeout), cmp.Or(later.WriteTimeout, s.WriteTimeout)
+	s.IdleTimeout, s.MaxTCPQueries = cmp.Or(later.IdleTimeout, s.IdleTimeout), cmp.Or(later.MaxTCPQueries, s.MaxTCPQueries)
+	s.CountShed, s.Debug, s.Stacktrace = s.CountShed || later.CountShed, s.Debug || later.Debug, s.Stacktrace || later.Stacktrace
+	s.Lameduck, s.ReloadEvery = max(later.Lameduck, s.Lameduck), cmp.Or(later.ReloadEvery, s.ReloadEvery)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/pipeline"
 )
 
@@ -36,6 +37,12 @@ type SearchPathSource interface {
 type Forwarder interface {
 	// Tap has tap called, on the query's time, for each reply or failure from an upstream. Call it while building.
 	Tap(tap func(q *pipeline.Query, e *UpstreamExchange))
+}
+
+// LoopFinder is a stage whose upstreams might lead back to it.
+type LoopFinder interface {
+	// FindLoops starts to test them, with names under one of the zones.
+	FindLoops(zones dnsname.Zones)
 }
 
 // UpstreamExchange is a query to an upstream and what came of it. It is valid only during the call.

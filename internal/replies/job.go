@@ -21,7 +21,7 @@ const (
 type job struct {
 	engine  *Engine
 	service *Service
-	sink    Sink
+	from    *Responder
 	trip    pipeline.Trip
 
 	packet, key, reply []byte
@@ -31,7 +31,9 @@ type job struct {
 }
 
 func (j *job) load(s *Service, packet []byte, client *pipeline.Client, now clock.Instant, r *Responder) {
-	j.service, j.sink = s, r.sink
+	j.service, j.from = s, r
+	s.waiting.Add(1)
+	r.jobs.Add(1)
 	j.packet, j.key = append(j.packet[:0], packet...), append(j.key[:0], r.key...)
 	j.trip.Router, j.trip.Client = s.Router, *client
 	_ = j.trip.Request.Parse(j.packet) // The Responder has checked it.
@@ -42,8 +44,9 @@ func (j *job) run() { j.query, j.answer = j.trip.Run(j.exchange.Arrived) }
 
 func (j *job) unload() {
 	j.service.waiting.Add(-1)
+	j.from.jobs.Done()
 	j.trip.Clear()
-	j.service, j.sink, j.query, j.answer, j.exchange = nil, nil, nil, nil, pipeline.Exchange{}
+	j.service, j.from, j.query, j.answer, j.exchange = nil, nil, nil, nil, pipeline.Exchange{}
 	if cap(j.packet)+cap(j.key)+cap(j.reply) > keptBuffer {
 		j.packet, j.key, j.reply = nil, nil, nil
 	}
@@ -52,11 +55,12 @@ func (j *job) unload() {
 // deliver ends a job whose reply goes to the Sink.
 func (j *job) deliver() {
 	if j.answer.Stream != nil && j.trip.Client.Transport != pipeline.UDP {
-		j.sink.Stream(j.stream)
+		j.from.sink.Stream(j.stream)
 		return
 	}
-	j.reply = j.appendReply(j.reply[:0])
-	j.sink.Send(j.reply, &j.trip.Client)
+	if j.reply = j.appendReply(j.reply[:0]); len(j.reply) > 0 {
+		j.from.sink.Send(j.reply, &j.trip.Client)
+	}
 	j.release()
 }
 

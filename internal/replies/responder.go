@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+	"sync"
 	"sync/atomic"
 
 	"github.com/miekg/dns"
@@ -28,9 +29,9 @@ func (s *Service) Waiting() int { return int(s.waiting.Load()) }
 
 // Sink takes the replies that Respond could not give at once. Its methods must not block.
 type Sink interface {
-	// Send delivers a reply, which it must not keep. An empty one means that there is none.
+	// Send delivers a reply, which it must not keep.
 	Send(reply []byte, to *pipeline.Client)
-	// Stream delivers a reply of many messages, each of which is valid until the next is taken.
+	// Stream delivers a reply of many messages, each valid until the next is taken. It must range over them, once.
 	Stream(messages iter.Seq[[]byte])
 }
 
@@ -41,6 +42,7 @@ type Responder struct {
 	shard  uint
 	key    []byte
 	spare  *job
+	jobs   sync.WaitGroup
 
 	// Replays whose observers have yet to hear of them, and then one slot for the query at hand.
 	exchanges []pipeline.Exchange
@@ -52,15 +54,15 @@ func (e *Engine) NewResponder(sink Sink) *Responder {
 	return &Responder{engine: e, sink: sink, shard: uint(e.responders.Add(1))}
 }
 
-// Respond appends the reply to a packet, if there is one. If later is true the Sink will be called, once, instead.
+// Respond appends the reply to a packet, if there is one and it needs no waiting. Otherwise it goes to the Sink.
 // Both the packet and the reply must stay as they are until Settle.
-func (r *Responder) Respond(dst []byte, s *Service, packet []byte, client *pipeline.Client, now clock.Instant) (_ []byte, later bool) {
+func (r *Responder) Respond(dst []byte, s *Service, packet []byte, client *pipeline.Client, now clock.Instant) []byte {
 	if len(r.replayed) == len(r.exchanges) {
 		r.exchanges = append(r.exchanges, pipeline.Exchange{Replayed: true, Shard: r.shard})
 	}
 	e := &r.exchanges[len(r.replayed)]
 	if err := e.Request.Parse(packet); err != nil {
-		return appendRefusal(dst, packet, err), false
+		return appendRefusal(dst, packet, err)
 	}
 	r.key = appendKey(r.key[:0], s, &e.Request, client)
 	if hit := s.Table.find(r.key, client, now); hit != nil && !e.Request.Unusual {
@@ -68,29 +70,28 @@ func (r *Responder) Respond(dst []byte, s *Service, packet []byte, client *pipel
 		dst = hit.reply.AppendTo(dst, &e.Request, hit.age(now))
 		e.Client, e.Reply, e.Arrived = *client, dst[start:], now
 		r.replayed = append(r.replayed, hit)
-		return dst, false
+		return dst
 	}
 	return r.ask(dst, s, packet, client, now)
 }
 
-func (r *Responder) ask(dst []byte, s *Service, packet []byte, client *pipeline.Client, now clock.Instant) (_ []byte, later bool) {
+func (r *Responder) ask(dst []byte, s *Service, packet []byte, client *pipeline.Client, now clock.Instant) []byte {
 	j := r.spare
 	if j == nil {
 		j = r.engine.takeJob()
 	}
 	j.load(s, packet, client, now, r)
-	s.waiting.Add(1)
 	if r.spare = nil; !j.trip.Task.Start() {
-		return dst, true
+		return dst
 	}
 	if j.answer.Stream != nil {
 		j.deliver()
-		return dst, true
+		return dst
 	}
 	r.spare = j
 	dst = j.appendReply(dst)
 	j.unload()
-	return dst, false
+	return dst
 }
 
 // Settle counts and logs the replays since the last call. It comes after sending them, so that clients need not wait.
@@ -111,12 +112,18 @@ func (r *Responder) Settle() {
 	r.replayed = r.replayed[:0]
 }
 
-// Close gives back what the Responder holds between queries. It can be used again.
-func (r *Responder) Close() {
+// Rest gives back what the Responder holds between queries, for one that may be idle for long.
+func (r *Responder) Rest() {
 	if r.spare != nil {
 		r.engine.putJob(r.spare)
 		r.spare = nil
 	}
+}
+
+// Close waits until the Sink has had all the replies that are still to come.
+func (r *Responder) Close() {
+	r.Rest()
+	r.jobs.Wait()
 }
 
 func appendKey(dst []byte, s *Service, request *wire.Query, client *pipeline.Client) []byte {

@@ -31,7 +31,7 @@ type stored struct {
 
 // NewTable returns a Table of at most so many bytes. Replies that were never replayed get half of that at most.
 func NewTable(bytes int) *Table {
-	return &Table{table.New[stored](table.Limits{Bytes: bytes, Probation: bytes / 2}, nil)}
+	return &Table{table.New[stored](table.Limits{Bytes: bytes, Probation: bytes / 2})}
 }
 
 // Size returns the number of replies and their bytes.

@@ -40,7 +40,6 @@ type Table[V any] struct {
 	buckets atomic.Pointer[[]atomic.Pointer[Entry[V]]]
 	seed    maphash.Seed
 	limits  Limits
-	evicted func(*V)
 	_       [64]byte // Keeps writers off the cache line that readers need.
 
 	mu              sync.Mutex
@@ -63,9 +62,9 @@ type Entry[V any] struct {
 	inMain       bool
 }
 
-// New returns an empty Table. If evicted is not nil it hears of entries dropped for lack of room, under the lock.
-func New[V any](limits Limits, evicted func(*V)) *Table[V] {
-	t := &Table[V]{seed: maphash.MakeSeed(), limits: limits, evicted: evicted}
+// New returns an empty Table.
+func New[V any](limits Limits) *Table[V] {
+	t := &Table[V]{seed: maphash.MakeSeed(), limits: limits}
 	t.Clear()
 	return t
 }
@@ -99,8 +98,8 @@ func (e *Entry[V]) Use() {
 }
 
 // Put adds an entry whose Value refers to size bytes. It takes the place, and the standing, of the first entry with
-// the key for which replaces is true; a nil replaces is always true.
-func (t *Table[V]) Put(key []byte, e *Entry[V], size int, replaces func(old *V) bool) {
+// the key for which replaces is true; a nil replaces is always true. It returns how many others had to go.
+func (t *Table[V]) Put(key []byte, e *Entry[V], size int, replaces func(old *V) bool) (evicted int) {
 	e.key, e.hash = string(key), uint32(maphash.Bytes(t.seed, key))
 	e.size = int32(size + len(key) + int(unsafe.Sizeof(*e)) + 32) // With its bucket, its ghost and rounding.
 	t.mu.Lock()
@@ -123,22 +122,25 @@ func (t *Table[V]) Put(key []byte, e *Entry[V], size int, replaces func(old *V) 
 		e.inMain = *t.ghost(e.hash) == e.hash
 	}
 	t.queueOf(e).push(e)
-	t.shrink()
-	if t.count() > len(*t.buckets.Load()) {
+	if evicted = t.shrink(); t.count() > len(*t.buckets.Load()) {
 		t.grow()
 	}
+	return evicted
 }
 
-// Delete removes the first entry with the key.
-func (t *Table[V]) Delete(key []byte) {
+// Delete removes the first entry with the key, and reports whether there was one.
+func (t *Table[V]) Delete(key []byte) bool {
 	if t.Find(key) == nil {
-		return
+		return false
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if e := t.Find(key); e != nil {
+	e := t.Find(key)
+	if e != nil {
 		t.drop(e)
+		t.account()
 	}
+	return e != nil
 }
 
 // Clear removes all entries.
@@ -198,7 +200,7 @@ func (t *Table[V]) drop(e *Entry[V]) {
 	t.queueOf(e).remove(e)
 }
 
-func (t *Table[V]) shrink() {
+func (t *Table[V]) shrink() (evicted int) {
 	for {
 		t.account()
 		pool := t.limits.Pool
@@ -212,7 +214,7 @@ func (t *Table[V]) shrink() {
 		case full:
 			e = t.main.oldest
 		default:
-			return
+			return evicted
 		}
 		if uses := e.uses.Load(); uses > 0 {
 			t.queueOf(e).remove(e)
@@ -224,9 +226,7 @@ func (t *Table[V]) shrink() {
 		if t.drop(e); !e.inMain {
 			*t.ghost(e.hash) = e.hash
 		}
-		if t.evicted != nil {
-			t.evicted(&e.Value)
-		}
+		evicted++
 	}
 }
 

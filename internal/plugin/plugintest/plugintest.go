@@ -158,20 +158,23 @@ func (s *Server) Send(q Query) (wait func() Reply) {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	late, before := make(sink, 1), s.engine.Replays.Value()
+	late, before, done := new(sink), s.engine.Replays.Value(), make(chan struct{})
 	responder := s.engine.NewResponder(late)
-	packet, later := responder.Respond(nil, s.service, packet, &q.Client, clock.Now().Add(s.Ahead))
-	responder.Settle()
-	responder.Close()
-	if !later {
+	if packet = responder.Respond(nil, s.service, packet, &q.Client, clock.Now().Add(s.Ahead)); len(packet) > 0 {
 		late.Send(packet, nil)
 	}
+	responder.Settle()
+	responder.Rest()
+	go func() {
+		defer close(done)
+		responder.Close()
+	}()
 	reply := Reply{Replayed: s.engine.Replays.Value() > before}
 	return func() Reply {
 		s.t.Helper()
 		select {
-		case messages := <-late:
-			reply.Msg = s.join(messages)
+		case <-done:
+			reply.Msg = s.join(*late)
 		case <-time.After(Patience):
 			s.t.Fatalf("no reply to %v", q.Question[0])
 		}
@@ -277,23 +280,15 @@ func (r Reply) String() string {
 	return text
 }
 
-type sink chan [][]byte
+type sink [][]byte
 
-func (s sink) Send(reply []byte, _ *pipeline.Client) {
-	if len(reply) == 0 {
-		s <- nil
-	} else {
-		s <- [][]byte{slices.Clone(reply)}
-	}
-}
+func (s *sink) Send(reply []byte, _ *pipeline.Client) { *s = append(*s, slices.Clone(reply)) }
 
-func (s sink) Stream(messages iter.Seq[[]byte]) {
+func (s *sink) Stream(messages iter.Seq[[]byte]) {
 	go func() {
-		var all [][]byte
 		for message := range messages {
-			all = append(all, slices.Clone(message))
+			s.Send(message, nil)
 		}
-		s <- all
 	}()
 }
 

@@ -1,0 +1,273 @@
+// Package server runs a Corefile: it builds it, listens for it, replaces it on reload, and drains it at the end.
+package server
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/keeldns/keeldns/internal/budget"
+	"github.com/keeldns/keeldns/internal/config"
+	"github.com/keeldns/keeldns/internal/corefile"
+	"github.com/keeldns/keeldns/internal/directives"
+	"github.com/keeldns/keeldns/internal/listener"
+	"github.com/keeldns/keeldns/internal/logging"
+	"github.com/keeldns/keeldns/internal/metrics"
+	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/plugin"
+	"github.com/keeldns/keeldns/internal/plugin/prometheus"
+	"github.com/keeldns/keeldns/internal/replies"
+)
+
+// Options say what to serve, and with what.
+type Options struct {
+	// Corefile is its path, and Source is where that is read.
+	Corefile string
+	Source   corefile.Source
+	// Port is for server blocks that name none.
+	Port uint16
+	// Objects and StateDir may be empty.
+	Objects, StateDir string
+	// Quiet leaves out the list of zones at the start.
+	Quiet  bool
+	Output *logging.Output
+	Budget budget.Budget
+	// Cores is the number of UDP sockets for each address, unless the Corefile says otherwise.
+	Cores int
+	// Blocking, if not nil, hears how many goroutines spend their time in system calls, whenever that changes.
+	Blocking func(goroutines int)
+}
+
+// Server is a running Corefile.
+type Server struct {
+	options     Options
+	host        *plugin.Host
+	log         logging.Logger
+	engine      *replies.Engine
+	connections *listener.Connections
+	unrouted    pipeline.Handler
+	meters      *meters
+	stopping    chan struct{}
+	background  sync.WaitGroup
+
+	mu      sync.Mutex // Held through a whole reload.
+	current *generation
+	sockets sockets
+	tried   digest // Of the Corefile that was last tried, whatever came of it.
+	watch   *time.Timer
+}
+
+// generation is one version of the Corefile, built.
+type generation struct {
+	*config.Instance
+	settings plugin.Settings // Of all blocks together.
+	table    *replies.Table
+	services []*replies.Service // One for each of the Servers.
+}
+
+// Start serves a Corefile. With a state folder it falls back on the last good one.
+func Start(options Options) (*Server, error) {
+	s := &Server{options: options, log: options.Output.Logger(), stopping: make(chan struct{})}
+	s.host = &plugin.Host{
+		Log: s.log, Metrics: metrics.NewRegistry(), Budget: options.Budget,
+		Objects: options.Objects, StateDir: options.StateDir, Stopping: s.stopping,
+	}
+	s.engine = replies.NewEngine(s.log, s.host.Metrics, options.Budget.Pending/2)
+	s.connections = listener.NewConnections(options.Budget.Connections, options.Budget.Backlog, s.host.Metrics)
+	s.unrouted = prometheus.Count(s.host.Metrics, pipeline.HandlerFunc((*pipeline.Query).Refuse))
+	s.meters = newMeters(s.host.Metrics, options.Output, options.Budget)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	text := s.read(options.Source)
+	s.tried = text.digest
+	err := s.apply(text)
+	if err != nil && options.StateDir != "" {
+		err = s.fallBack(err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Reload serves the Corefile as it is now. If that fails, what was serving goes on.
+func (s *Server) Reload() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reload(s.read(s.options.Source))
+}
+
+var errStopping = errors.New("the server is stopping")
+
+func (s *Server) reload(text *reading) error {
+	if s.isStopping() {
+		return errStopping
+	}
+	s.log.Infof("Reloading")
+	s.tried = text.digest
+	if err := s.apply(text); err != nil {
+		s.meters.reloadsFailed.Inc()
+		s.logErrors(err)
+		s.log.Errorf("Reloading failed; the previous Corefile goes on serving")
+		return err
+	}
+	s.meters.reloaded(text.digest)
+	s.log.Infof("Reloading complete")
+	return nil
+}
+
+// apply puts a Corefile in service. All that can fail comes before anything that clients would notice.
+func (s *Server) apply(text *reading) error {
+	loader := directives.Loader(s.options.Source, s.options.Port)
+	checked := loader.Check(s.options.Corefile, text.blocks, text.report)
+	if err := text.report.Err(); err != nil {
+		return err
+	}
+	if len(checked.Blocks) == 0 {
+		return fmt.Errorf("%s: there is no server block", s.options.Corefile)
+	}
+	next, err := s.build(checked)
+	if err != nil {
+		return err
+	}
+	if s.current != nil {
+		s.warmUp(next)
+	}
+	bound, err := s.bind(next)
+	if err != nil {
+		next.End()
+		return err
+	}
+	for _, warning := range text.report.Problems() {
+		s.log.Warningf("%s", warning)
+	}
+	s.saveLastGood(text)
+	s.switchTo(next, bound)
+	if next.settings.ReloadEvery > 0 {
+		s.log.Plugin("reload").Infof("Running configuration SHA512 = %x", text.digest)
+	}
+	return nil
+}
+
+func (s *Server) build(checked *config.Config) (*generation, error) {
+	instance, err := checked.Build(s.host, s.unrouted)
+	if err != nil {
+		return nil, err
+	}
+	g := &generation{Instance: instance, table: replies.NewTable(s.options.Budget.Replies)}
+	for i, server := range instance.Servers {
+		g.services = append(g.services, &replies.Service{Router: server.Router, Table: g.table, ID: uint16(i)})
+	}
+	for _, block := range checked.Blocks {
+		g.settings.Merge(&block.Settings)
+	}
+	return g, nil
+}
+
+func (s *Server) warmUp(next *generation) {
+	for _, warm := range next.Warmups {
+		select {
+		case <-warm:
+		case <-s.stopping:
+		}
+	}
+}
+
+func (s *Server) switchTo(next *generation, bound sockets) {
+	s.options.Output.SetDebug(next.settings.Debug)
+	s.engine.Stacktrace.Store(next.settings.Stacktrace || next.settings.Debug)
+	previous, unused := s.current, s.sockets.without(bound)
+	s.current, s.sockets = next, bound
+	s.meters.serving(next)
+	s.serve(next, bound)
+	next.MarkServing()
+	s.armWatch()
+	if !s.options.Quiet && previous == nil {
+		s.announce(next)
+	}
+	if previous != nil {
+		previous.table.Clear()
+		s.background.Go(func() { s.retire(previous, unused) })
+	}
+}
+
+// retireGrace lets a listener that took the previous generation just before the switch begin its queries.
+const retireGrace = time.Second
+
+func (s *Server) retire(g *generation, unused sockets) {
+	unused.close()
+	select {
+	case <-time.After(retireGrace):
+	case <-s.stopping:
+	}
+	for _, service := range g.services {
+		for service.Waiting() > 0 {
+			time.Sleep(20 * time.Millisecond)
+		}
+	}
+	g.End()
+}
+
+func (s *Server) announce(g *generation) {
+	for _, server := range g.Servers {
+		scheme, where := "", ""
+		if server.Scheme != "dns" {
+			scheme = server.Scheme + "://"
+		}
+		if server.IP.IsValid() {
+			where = " on " + server.IP.String()
+		}
+		for _, site := range server.Sites {
+			s.options.Output.Print(fmt.Sprintf("%s%s:%d%s", scheme, site.Zone, server.Port, where))
+		}
+	}
+}
+
+func (s *Server) armWatch() {
+	if s.watch != nil {
+		s.watch.Stop()
+	}
+	if every := s.current.settings.ReloadEvery; every > 0 && !s.isStopping() {
+		s.watch = time.AfterFunc(every, s.reloadIfChanged)
+	}
+}
+
+func (s *Server) reloadIfChanged() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if text := s.read(s.options.Source); text.digest != s.tried {
+		_ = s.reload(text) // It logs and counts its failure.
+	}
+	s.armWatch()
+}
+
+func (s *Server) isStopping() bool {
+	select {
+	case <-s.stopping:
+		return true
+	default:
+		return false
+	}
+}
+
+// Stop goes on answering through the lameduck time, answers what has come in by then, and ends. Closing hurry cuts
+// the lameduck time short.
+func (s *Server) Stop(hurry <-chan struct{}) {
+	close(s.stopping)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.armWatch()
+	if lameduck := s.current.settings.Lameduck; lameduck > 0 {
+		s.log.Plugin("health").Infof("Going into lameduck mode for %s", lameduck)
+		select {
+		case <-time.After(lameduck):
+		case <-hurry:
+		}
+	}
+	s.sockets.close()
+	s.background.Wait()
+	s.current.End()
+	s.engine.Close()
+}
