@@ -1,0 +1,215 @@
+package apiserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+
+	"github.com/keeldns/keeldns/internal/metrics"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+	// A connection that is silent for pingAfter is pinged, and closed if that goes unanswered for pingTimeout.
+	pingAfter, pingTimeout = 15 * time.Second, 10 * time.Second
+	// window bounds what the server may send ahead of the decoder. The default would let each list buffer 4 MiB.
+	window = 256 << 10
+
+	// What client-go has for the one of a rate and a burst that is not given.
+	defaultQPS, defaultBurst = 5, 10
+
+	protobufType = "application/vnd.kubernetes.protobuf"
+)
+
+// client makes requests to one API server.
+type client struct {
+	config    Config
+	server    *url.URL
+	transport *http.Transport
+	limiter   *rate.Limiter
+	slots     chan struct{} // Nil without a bound.
+
+	requests        *metrics.Counters
+	took, throttled prometheus.Observer
+}
+
+func newClient(config Config, registry *metrics.Registry) (*client, error) {
+	server, err := config.url()
+	if err != nil {
+		return nil, err
+	}
+	secure, err := config.tls()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := config.Token.read(); err != nil {
+		return nil, fmt.Errorf("the token: %w", err)
+	}
+	c := &client{config: config, server: server, limiter: rate.NewLimiter(rate.Inf, 0)}
+	c.transport = &http.Transport{
+		Proxy:           http.ProxyFromEnvironment,
+		DialContext:     (&net.Dialer{Timeout: dialTimeout, KeepAliveConfig: keepAlive()}).DialContext,
+		TLSClientConfig: secure, TLSHandshakeTimeout: 2 * dialTimeout,
+		DisableCompression: true, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
+		HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout, MaxReceiveBufferPerStream: window},
+	}
+	if config.Proxy != "" {
+		proxy, err := url.Parse(config.Proxy)
+		if err != nil {
+			return nil, errors.New("proxy-url is not a URL")
+		}
+		c.transport.Proxy = http.ProxyURL(proxy)
+	}
+	if config.QPS > 0 || config.Burst > 0 {
+		c.limiter = rate.NewLimiter(rate.Limit(cmp.Or(config.QPS, defaultQPS)), cmp.Or(config.Burst, defaultBurst))
+	}
+	if config.InFlight > 0 {
+		c.slots = make(chan struct{}, config.InFlight)
+	}
+
+	const prefix = "coredns_kubernetes_rest_client_"
+	host := strings.ToValidUTF8(server.Host, "?")
+	c.requests = registry.Counters(prefix+"requests_total", "Requests to the API server, by outcome.", "code", "method", "host")
+	c.took = registry.Histograms(prefix+"request_duration_seconds", "Time until the API server began to answer.",
+		prometheus.DefBuckets, "verb", "host").WithLabelValues(http.MethodGet, host)
+	c.throttled = registry.Histograms(prefix+"rate_limiter_duration_seconds", "Time that requests were held back by apiserver_qps.",
+		prometheus.DefBuckets, "verb", "host").WithLabelValues(http.MethodGet, host)
+	return c, nil
+}
+
+// keepAlive does for HTTP/1 what pings do for HTTP/2.
+func keepAlive() net.KeepAliveConfig {
+	return net.KeepAliveConfig{Enable: true, Idle: pingAfter, Interval: pingTimeout / 2, Count: 2}
+}
+
+var (
+	errUnreachable = errors.New("no answer from the API server")
+	errSilent      = errors.New("it has been silent for too long")
+)
+
+// get returns the body of a successful response. Reads from it fail with errSilent once they have waited for the
+// given time. A refusal is a *statusError.
+func (c *client) get(ctx context.Context, path string, query url.Values, patience time.Duration) (*body, error) {
+	release, err := c.admit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	b := &body{patience: patience}
+	b.ctx, b.cancel = context.WithCancelCause(ctx)
+	b.watchdog = time.AfterFunc(patience, func() { b.cancel(errSilent) })
+	target := c.server.JoinPath(path)
+	target.RawQuery = query.Encode()
+	response, err := c.send(b.ctx, target)
+	if err != nil {
+		defer b.Close()
+		return nil, fmt.Errorf("%w: %w", errUnreachable, cmp.Or(context.Cause(b.ctx), err))
+	}
+	b.source, b.protobuf = response.Body, strings.HasPrefix(response.Header.Get("Content-Type"), protobufType)
+	if response.StatusCode != http.StatusOK {
+		defer b.Close()
+		return nil, refusal(response, b)
+	}
+	return b, nil
+}
+
+func (c *client) admit(ctx context.Context) (release func(), err error) {
+	began := time.Now()
+	if err := c.limiter.Wait(ctx); err != nil {
+		return nil, err
+	}
+	c.throttled.Observe(time.Since(began).Seconds())
+	if c.slots == nil {
+		return func() {}, nil
+	}
+	select {
+	case c.slots <- struct{}{}:
+		return func() { <-c.slots }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (c *client) send(ctx context.Context, target *url.URL) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept", protobufType+", application/json")
+	request.Header.Set("User-Agent", "keeldns ("+runtime.GOOS+"/"+runtime.GOARCH+")")
+	if err := c.config.authorize(request); err != nil {
+		return nil, err
+	}
+	began, code := time.Now(), "<error>"
+	response, err := c.transport.RoundTrip(request)
+	if err == nil {
+		code = strconv.Itoa(response.StatusCode)
+	}
+	c.took.Observe(time.Since(began).Seconds())
+	c.requests.With(code, http.MethodGet, target.Host).Inc()
+	return response, err
+}
+
+// body is a response that gives up on a silent server.
+type body struct {
+	protobuf bool
+
+	source   io.ReadCloser
+	patience time.Duration
+	watchdog *time.Timer
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	b.watchdog.Reset(b.patience)
+	n, err := b.source.Read(p)
+	if err != nil {
+		err = cmp.Or(context.Cause(b.ctx), err)
+	}
+	return n, err
+}
+
+func (b *body) Close() {
+	b.watchdog.Stop()
+	if b.source != nil {
+		b.source.Close()
+	}
+	b.cancel(nil)
+}
+
+// statusError is the API server's refusal of a request, or its reason for ending a watch.
+type statusError struct {
+	Code    int
+	Message string
+
+	retryAfter time.Duration
+}
+
+func (e *statusError) Error() string {
+	return strings.TrimSuffix(fmt.Sprintf("%d %s: %.300s", e.Code, http.StatusText(e.Code), e.Message), ": ")
+}
+
+func refusal(response *http.Response, b *body) error {
+	text, _ := io.ReadAll(io.LimitReader(b, 16<<10))
+	status := jsonStatus(text)
+	if b.protobuf {
+		status = protobufStatus(text)
+	}
+	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	status.Code, status.retryAfter = response.StatusCode, time.Duration(min(seconds, 60))*time.Second
+	return status
+}
