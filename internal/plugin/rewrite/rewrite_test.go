@@ -188,7 +188,7 @@ func TestProblems(t *testing.T) {
 	const shadowed = "can never match: the rule at Corefile:2 takes its queries and stops"
 	for name, c := range map[string]struct{ zone, rules, want string }{
 		"one name":          {".", "name a.test", "the new name is missing"},
-		"kind of rule":      {".", "nmae a b", `did you mean "name"?`},
+		"kind of rule":      {".", "nam a b", `did you mean "name"?`},
 		"kind of match":     {".", "name glob a b", `the kind of match cannot be "glob"`},
 		"regex":             {".", "name regex ( b", "missing closing )"},
 		"too few groups":    {".", "name regex (a) {1}.{2}", "Corefile:2: rewrite: {1}.{2}. uses {2}, but (a) has no such group"},
