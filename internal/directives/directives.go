@@ -7,6 +7,7 @@ import (
 	"github.com/keeldns/keeldns/internal/plugin"
 	"github.com/keeldns/keeldns/internal/plugin/acl"
 	anyquery "github.com/keeldns/keeldns/internal/plugin/any"
+	"github.com/keeldns/keeldns/internal/plugin/auto"
 	"github.com/keeldns/keeldns/internal/plugin/autopath"
 	"github.com/keeldns/keeldns/internal/plugin/bind"
 	"github.com/keeldns/keeldns/internal/plugin/bufsize"
@@ -16,9 +17,13 @@ import (
 	"github.com/keeldns/keeldns/internal/plugin/debug"
 	"github.com/keeldns/keeldns/internal/plugin/dns64"
 	"github.com/keeldns/keeldns/internal/plugin/errorlog"
+	"github.com/keeldns/keeldns/internal/plugin/file"
 	"github.com/keeldns/keeldns/internal/plugin/forward"
 	"github.com/keeldns/keeldns/internal/plugin/header"
 	"github.com/keeldns/keeldns/internal/plugin/health"
+	"github.com/keeldns/keeldns/internal/plugin/hosts"
+	"github.com/keeldns/keeldns/internal/plugin/k8sexternal"
+	"github.com/keeldns/keeldns/internal/plugin/kubernetes"
 	"github.com/keeldns/keeldns/internal/plugin/loadbalance"
 	"github.com/keeldns/keeldns/internal/plugin/local"
 	"github.com/keeldns/keeldns/internal/plugin/loop"
@@ -37,6 +42,7 @@ import (
 	"github.com/keeldns/keeldns/internal/plugin/template"
 	"github.com/keeldns/keeldns/internal/plugin/timeouts"
 	"github.com/keeldns/keeldns/internal/plugin/tls"
+	"github.com/keeldns/keeldns/internal/plugin/transfer"
 	"github.com/keeldns/keeldns/internal/plugin/view"
 	"github.com/keeldns/keeldns/internal/plugin/whoami"
 )
@@ -74,6 +80,12 @@ func All() []plugin.Directive {
 		tls.Directive(),
 		minimal.Directive(),
 		template.Directive(),
+		transfer.Directive(),
+		hosts.Directive(),
+		k8sexternal.Directive(),
+		kubernetes.Directive(),
+		file.Directive(),
+		auto.Directive(),
 		loop.Directive(),
 		forward.Directive(),
 		whoami.Directive(),

@@ -2,6 +2,7 @@
 package plugintest
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"net/netip"
@@ -60,6 +61,7 @@ type Server struct {
 	Ahead time.Duration
 
 	t       testing.TB
+	frozen  clock.Instant
 	engine  *replies.Engine
 	service *replies.Service
 	output  *logging.Output
@@ -160,7 +162,7 @@ func (s *Server) Send(q Query) (wait func() Reply) {
 	}
 	late, before, done := new(sink), s.engine.Replays.Value(), make(chan struct{})
 	responder := s.engine.NewResponder(late)
-	if packet = responder.Respond(nil, s.service, packet, &q.Client, clock.Now().Add(s.Ahead)); len(packet) > 0 {
+	if packet = responder.Respond(nil, s.service, packet, &q.Client, cmp.Or(s.frozen, clock.Now()).Add(s.Ahead)); len(packet) > 0 {
 		late.Send(packet, nil)
 	}
 	responder.Settle()
@@ -197,6 +199,9 @@ func (s *Server) join(messages [][]byte) (whole *dns.Msg) {
 	}
 	return whole
 }
+
+// Freeze stops the clock that queries arrive by, so that only Ahead moves it.
+func (s *Server) Freeze() { s.frozen = clock.Now() }
 
 // Forget empties the reply table.
 func (s *Server) Forget() { s.service.Table.Clear() }
