@@ -74,10 +74,10 @@ func (d *data) Meta(label string) string {
 	return inert(value)
 }
 
-// Message returns the query.
+// Message returns the query, as earlier stages have left it.
 func (d *data) Message() *dns.Msg {
 	m := d.q.Message()
-	m.Question[0].Name = d.Question().Name()
+	m.RecursionDesired, m.Question[0].Name = d.q.RecursionDesired, d.Question().Name()
 	return m
 }
 
