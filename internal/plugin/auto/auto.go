@@ -35,7 +35,7 @@ func parse(s *plugin.Setup) plugin.Builder {
 		Options: zone.DefaultOptions(),
 		files:   map[string]*zone.File{},
 	}
-	readers := c.Readers()
+	readers, failed := c.Readers(), false
 	readers["directory"] = func(option *corefile.Args) {
 		if c.path != "" {
 			option.Warnf("replaces %s, since a server block serves one folder", c.path).Hint("move one to a server block of its own")
@@ -46,11 +46,15 @@ func parse(s *plugin.Setup) plugin.Builder {
 			}
 			c.template = strings.ReplaceAll(option.Word("the template for the origin"), "{", "${")
 		}
+		failed = failed || option.Failed()
 	}
 	var line *corefile.Args
 	for _, line = range s.Lines {
 		c.scope = line.Zones(s.Zones)
 		line.Options(readers)
+	}
+	if failed {
+		return nil
 	}
 	if c.path == "" {
 		line.Warnf("there is no folder to serve").Hint(`add a "directory PATH" line to its block`)

@@ -1,0 +1,117 @@
+package zone
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/miekg/dns"
+
+	"github.com/keeldns/keeldns/internal/corefile"
+	"github.com/keeldns/keeldns/internal/zone/zonetest"
+)
+
+// memory is a Source whose files are in a map.
+type memory struct {
+	corefile.Source
+	files map[string]string
+}
+
+func (m memory) Read(path string, _ int) (string, error) {
+	if text, ok := m.files[path]; ok {
+		return text, nil
+	}
+	return "", &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
+}
+
+func read(text, included string) (z *Zone, problems string) {
+	f := NewFile(memory{files: map[string]string{"/z/db": text, "/z/more": included}}, "test.", Options{})
+	warnings, err := f.Read("/z/db")
+	if err != nil {
+		return nil, err.Error()
+	}
+	return f.Zone(), strings.Join(warnings, "\n")
+}
+
+func TestProblems(t *testing.T) {
+	with := func(lines string) string { return zonetest.Text(1, lines) }
+	for name, c := range map[string]struct{ text, included, want string }{
+		"no SOA":          {"a 5 A 192.0.2.1", "", "/z/db has no SOA record"},
+		"bad data":        {with("a A nowhere"), "", `/z/db:3: bad A A: "nowhere"`},
+		"cut short":       {with("a A\n"), "", `/z/db:3: unexpected newline: "\n"`},
+		"bad include":     {with("$INCLUDE more"), "\na MX x y\n", `/z/more:2: bad MX Pref: "x"`},
+		"include cycle":   {with("$INCLUDE more"), "$INCLUDE more", `/z/more:1: too deeply nested $INCLUDE: "more"`},
+		"many includes":   {with(strings.Repeat("$INCLUDE more\n", 1000)), "", "a zone can be made of 1000 files at most"},
+		"NSEC3":           {with("@ NSEC3PARAM 1 0 0 -"), "", "/z/db: NSEC3 is not supported; sign the zone with NSEC"},
+		"outside":         {with("a.example. A 192.0.2.1"), "", "/z/db: a.example. lies outside the zone test., so queries for it are not answered from here"},
+		"other zone":      {"example. 5 SOA a. b. 1 1 1 1 1", "", "/z/db: its SOA record is for example., but it is served as the zone test."},
+		"other class":     {with(`a CH TXT "x"`), "", `/z/db: the TXT record of "a.test." is skipped: its class is CH, not IN`},
+		"cannot be sent":  {with("a DS 1 13 2 XYZ"), "", `/z/db: the DS record of "a.test." is skipped: encoding/hex: invalid byte`},
+		"alias with more": {with("a CNAME b\na TXT x"), "", "/z/db: a.test. has a CNAME record, which hides its other records"},
+	} {
+		if _, got := read(c.text, c.included); !strings.Contains(got, c.want) {
+			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
+		}
+	}
+}
+
+func TestRecordsAreBoundedHoweverTheyAreMade(t *testing.T) {
+	l := newLoader(memory{files: map[string]string{"db": zonetest.Text(1, "$GENERATE 1-65535 a$ A 192.0.2.1")}}, "db", "test.")
+	l.wireSize = maxSize - 1000
+	if err := l.load(); fmt.Sprint(err) != "db: the zone's records are larger than the limit of 64 MiB" || len(l.zone.nodes) > 100 {
+		t.Errorf("read %d names: %v", len(l.zone.nodes), err)
+	}
+}
+
+func TestCanonicalOrder(t *testing.T) {
+	// From RFC 4034, section 6.1, with two more for the lowest byte.
+	want := []string{
+		"example.", "a.example.", "yljkjljk.a.example.", "z.a.example.", "zabc.a.example.", `a\000.example.`, "z.example.",
+		`\000.z.example.`, `\001.z.example.`, "*.z.example.", `\200.z.example.`,
+	}
+	var got []string
+	for _, o := range inOrder(slices.Values(slices.Sorted(slices.Values(want)))) {
+		got = append(got, o.name)
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add("a A 192.0.2.1\na A 192.0.2.1\n*.B CNAME a\nc NS ns.c\n\\065\\.b DNAME c\n$INCLUDE more x")
+	f.Add("$GENERATE 1-3 a$ TXT $\n@ NSEC a A\nx TYPE999 \\# 1 00\nx TYPE999 \\# 1 01\n")
+	f.Fuzz(func(t *testing.T, lines string) {
+		if strings.Contains(lines, "$$") || strings.Contains(lines, `\$`) {
+			return // $GENERATE would pass on an $INCLUDE that reads this machine's files.
+		}
+		z, _ := read(zonetest.Text(1, lines), "@ MX 1 a")
+		if z == nil {
+			return
+		}
+		for rr := range z.records {
+			if _, err := (&dns.Msg{Answer: []dns.RR{rr}}).Pack(); err != nil {
+				t.Errorf("cannot send %q: %v", rr, err)
+			}
+			if m := z.find(rr.Header().Name, dns.TypeA); m.outcome == missing || m.outcome == wildcard {
+				t.Errorf("cannot find %q", rr)
+			}
+		}
+	})
+}
+
+func BenchmarkLoad100000Records(b *testing.B) {
+	var lines strings.Builder
+	for i := range 100_000 {
+		fmt.Fprintf(&lines, "host-%d A 10.%d.%d.%d\n", i, i>>16, i>>8&255, i&255)
+	}
+	text := zonetest.Text(1, lines.String())
+	b.ReportAllocs()
+	for b.Loop() {
+		if z, problems := read(text, ""); z == nil {
+			b.Fatal(problems)
+		}
+	}
+}
