@@ -16,6 +16,7 @@ import (
 	"github.com/keeldns/keeldns/internal/plugin/chaos"
 	"github.com/keeldns/keeldns/internal/plugin/debug"
 	"github.com/keeldns/keeldns/internal/plugin/dns64"
+	"github.com/keeldns/keeldns/internal/plugin/dnstap"
 	"github.com/keeldns/keeldns/internal/plugin/errorlog"
 	"github.com/keeldns/keeldns/internal/plugin/file"
 	"github.com/keeldns/keeldns/internal/plugin/forward"
@@ -67,6 +68,7 @@ func All() []plugin.Directive {
 		prometheus.Directive(),
 		errorlog.Directive(),
 		querylog.Directive(),
+		dnstap.Directive(),
 		local.Directive(),
 		dns64.Directive(),
 		anyquery.Directive(),

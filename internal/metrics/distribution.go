@@ -31,15 +31,15 @@ func newDistribution(buckets []float64, perUnit float64) *Distribution {
 	return d
 }
 
-// Observe adds a value, in the cell of the given shard.
-func (d *Distribution) Observe(shard uint, value uint64) {
+// Observe adds a value so many times, in the cell of the given shard.
+func (d *Distribution) Observe(shard uint, value, times uint64) {
 	bucket := 0
 	for bucket < len(d.bounds) && value > d.bounds[bucket] {
 		bucket++
 	}
 	cell := &d.cells[shard%Shards]
-	cell.counts[bucket].Add(1)
-	cell.sum.Add(value)
+	cell.counts[bucket].Add(times)
+	cell.sum.Add(value * times)
 }
 
 func (d *Distribution) sample(desc *prometheus.Desc, labels []string) prometheus.Metric {

@@ -30,7 +30,8 @@ type Answer struct {
 
 	// Repeatable promises that the same query gets the same answer while the terms in the Query's Reuse hold.
 	Repeatable bool
-	// AgesFrom, if not zero, says that all TTLs drop by one at each full second after it.
+	// AgesFrom, if not zero, says that all TTLs drop by one at each full second after it. Whoever sets it also
+	// calls Reuse.Until, for when they run out.
 	AgesFrom clock.Instant
 	// Rotate names addresses in the answer section that take turns from one reply to the next.
 	Rotate wire.Span

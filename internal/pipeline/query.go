@@ -104,10 +104,11 @@ func (q *Query) Request() *wire.Query {
 	return &q.trip.Request
 }
 
-// Message returns the client's message with the question and options as they are now. See Request.
+// Message returns the client's message with the flags, question and options as they are now. See Request.
 func (q *Query) Message() *dns.Msg {
 	m := new(dns.Msg)
 	_ = m.Unpack(q.Request().Packet) // All but the options that we ignore was checked on arrival.
+	m.RecursionDesired, m.CheckingDisabled, m.AuthenticatedData = q.RecursionDesired, q.CheckingDisabled, q.AuthenticatedData
 	m.Question = []dns.Question{{Name: q.Name, Qtype: q.Type, Qclass: q.Class}}
 	m.Extra = slices.DeleteFunc(m.Extra, func(rr dns.RR) bool { return rr.Header().Rrtype == dns.TypeOPT })
 	if q.EDNS {
@@ -159,4 +160,6 @@ func (q *Query) Observe(o Observer) { q.Reuse.observers = append(q.Reuse.observe
 
 type counting metrics.Counter
 
-func (c *counting) Observe(e *Exchange) { (*metrics.Counter)(c).Add(e.Shard, 1) }
+func (c *counting) Observe(e *Exchange) { (*metrics.Counter)(c).Add(e.Shard, e.Times) }
+
+func (*counting) CountsOnly() {}

@@ -106,6 +106,9 @@ func (t *Terms) Admit(c *Client) bool {
 	return true
 }
 
+// Dependencies is the data behind the answer. The caller must not change it.
+func (t *Terms) Dependencies() []change.Dependency { return t.dependencies }
+
 // Conditional reports whether the answer holds for some clients only.
 func (t *Terms) Conditional() bool { return len(t.conditions) > 0 }
 
@@ -121,6 +124,8 @@ type Exchange struct {
 	Took    time.Duration
 	// Replayed says that the reply came from the reply table.
 	Replayed bool
+	// Times is 1, except for a Tally.
+	Times uint64
 	// Shard differs between cores, for metrics.
 	Shard uint
 }
@@ -129,4 +134,10 @@ type Exchange struct {
 // keep the Exchange or refer to the Query.
 type Observer interface {
 	Observe(e *Exchange)
+}
+
+// Tally is an Observer that only counts. It need not see each client, and can hear of many replays at once, later.
+type Tally interface {
+	Observer
+	CountsOnly()
 }

@@ -17,6 +17,8 @@ const maxIdleJobs = 256
 type Engine struct {
 	// Replays counts the replies given from the table.
 	Replays *metrics.Counter
+	// Mirror may be set before the first query.
+	Mirror Mirror
 	// Stacktrace adds the stack to the log line for a panic.
 	Stacktrace atomic.Bool
 

@@ -37,7 +37,7 @@ func (j *job) load(s *Service, packet []byte, client *pipeline.Client, now clock
 	j.packet, j.key = append(j.packet[:0], packet...), append(j.key[:0], r.key...)
 	j.trip.Router, j.trip.Client = s.Router, *client
 	_ = j.trip.Request.Parse(j.packet) // The Responder has checked it.
-	j.exchange = pipeline.Exchange{Client: *client, Request: j.trip.Request, Arrived: now, Shard: r.shard}
+	j.exchange = pipeline.Exchange{Client: *client, Request: j.trip.Request, Arrived: now, Times: 1, Shard: r.shard}
 }
 
 func (j *job) run() { j.query, j.answer = j.trip.Run(j.exchange.Arrived) }
@@ -80,14 +80,17 @@ func (j *job) survive() {
 func (j *job) appendReply(dst []byte) (out []byte) {
 	out = dst
 	defer j.survive()
+	var kept *entry
 	if !j.answer.Drop {
 		packer := wire.NewPacker()
 		defer packer.Release()
 		reply := j.pack(packer)
-		j.service.Table.keep(j.key, reply, &j.trip.Client, j.query, j.answer)
+		kept = j.service.Table.keep(j.key, reply, &j.trip.Client, j.query, j.answer)
 		out = reply.AppendTo(dst, &j.trip.Request, 0)
 	}
-	j.observe(out[len(dst):])
+	if j.observe(out[len(dst):]); kept != nil {
+		j.engine.offer(kept, &j.exchange)
+	}
 	return out
 }
 

@@ -46,7 +46,7 @@ type Responder struct {
 
 	// Replays whose observers have yet to hear of them, and then one slot for the query at hand.
 	exchanges []pipeline.Exchange
-	replayed  []*stored
+	replayed  []*entry
 }
 
 // NewResponder returns a Responder. Call Close at the end.
@@ -58,7 +58,7 @@ func (e *Engine) NewResponder(sink Sink) *Responder {
 // Both the packet and the reply must stay as they are until Settle.
 func (r *Responder) Respond(dst []byte, s *Service, packet []byte, client *pipeline.Client, now clock.Instant) []byte {
 	if len(r.replayed) == len(r.exchanges) {
-		r.exchanges = append(r.exchanges, pipeline.Exchange{Replayed: true, Shard: r.shard})
+		r.exchanges = append(r.exchanges, pipeline.Exchange{Replayed: true, Times: 1, Shard: r.shard})
 	}
 	e := &r.exchanges[len(r.replayed)]
 	if err := e.Request.Parse(packet); err != nil {
@@ -67,7 +67,7 @@ func (r *Responder) Respond(dst []byte, s *Service, packet []byte, client *pipel
 	r.key = appendKey(r.key[:0], s, &e.Request, client)
 	if hit := s.Table.find(r.key, client, now); hit != nil && !e.Request.Unusual {
 		start := len(dst)
-		dst = hit.reply.AppendTo(dst, &e.Request, hit.age(now))
+		dst = hit.Value.reply.AppendTo(dst, &e.Request, hit.Value.age(now))
 		e.Client, e.Reply, e.Arrived = *client, dst[start:], now
 		r.replayed = append(r.replayed, hit)
 		return dst
@@ -103,9 +103,10 @@ func (r *Responder) Settle() {
 	for i, hit := range r.replayed {
 		e := &r.exchanges[i]
 		e.Took = max(0, now.Sub(e.Arrived))
-		for _, o := range hit.observers {
+		for _, o := range hit.Value.observers {
 			o.Observe(e)
 		}
+		r.engine.offer(hit, e)
 	}
 	r.engine.Replays.Add(r.shard, uint64(len(r.replayed)))
 	clear(r.replayed)

@@ -21,6 +21,8 @@ type Table struct {
 	entries *table.Table[stored]
 }
 
+type entry = table.Entry[stored]
+
 type stored struct {
 	until     clock.Instant
 	agesFrom  clock.Instant
@@ -40,27 +42,28 @@ func (t *Table) Size() (entries, bytes int) { return t.entries.Size() }
 // Clear empties the table.
 func (t *Table) Clear() { t.entries.Clear() }
 
-func (t *Table) find(key []byte, client *pipeline.Client, now clock.Instant) *stored {
+func (t *Table) find(key []byte, client *pipeline.Client, now clock.Instant) *entry {
 	for e := t.entries.Find(key); e != nil; e = e.Sibling() {
 		if s := &e.Value; s.current(now) && s.terms.Admit(client) {
 			e.Use()
-			return s
+			return e
 		}
 	}
 	return nil
 }
 
-func (t *Table) keep(key []byte, reply wire.Reply, client *pipeline.Client, q *pipeline.Query, a *pipeline.Answer) {
+func (t *Table) keep(key []byte, reply wire.Reply, client *pipeline.Client, q *pipeline.Query, a *pipeline.Answer) *entry {
 	if len(key) > maxKey || q.Reuse.End() <= q.Now || !q.Reuse.Repeatable(pipeline.Mark{}, a) {
-		return
+		return nil
 	}
-	e := &table.Entry[stored]{Value: stored{
+	e := &entry{Value: stored{
 		until: q.Reuse.End(), agesFrom: a.AgesFrom, terms: q.Reuse.Terms(pipeline.Mark{}),
 		reply: reply.Clone(), observers: slices.Clone(q.Reuse.Observers()),
 	}}
 	s := &e.Value
 	size := s.terms.Size() + s.reply.Size() + 16*cap(s.observers)
 	t.entries.Put(key, e, size, func(old *stored) bool { return !old.current(q.Now) || old.terms.Admit(client) })
+	return e
 }
 
 func (s *stored) current(now clock.Instant) bool { return now < s.until && s.terms.Current() }

@@ -83,8 +83,10 @@ func (s *Socket) Port() uint16 { return s.local.Port() }
 
 // Stop makes Batch.Read fail once it has given what is queued. Replies can be sent until Close.
 func (s *Socket) Stop() {
+	// A connected socket gets datagrams from its peer alone, so new ones go to whichever process shares the port.
+	_ = unix.Connect(s.fd, sockaddr(s.local))
 	s.stopped.Store(true)
-	_ = unix.Shutdown(s.fd, unix.SHUT_RD) // It fails on a socket that is not connected, but wakes the reader.
+	_ = unix.Shutdown(s.fd, unix.SHUT_RD) // It wakes the reader.
 }
 
 // Send sends one reply, from the address that was asked. It does not block.

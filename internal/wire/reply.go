@@ -35,6 +35,15 @@ func (r *Reply) Size() int { return cap(r.data) }
 // Rotates reports whether the order of the records differs from one writing to the next.
 func (r *Reply) Rotates() bool { return r.turns.count > 0 }
 
+// AgeingTTLs ranges over the offsets, in the written message, of the TTLs that count down.
+func (r *Reply) AgeingTTLs(yield func(offset int) bool) {
+	for i := range int(r.ttlCount) {
+		if !yield(int(be.Uint16(r.data[int(r.tailEnd)+2*i:]))) {
+			return
+		}
+	}
+}
+
 // AppendTo appends the reply to q, with its ID and letter case, and the TTLs that count down lowered by age seconds.
 func (r *Reply) AppendTo(dst []byte, q *Query, age uint32) []byte {
 	start := len(dst)
@@ -44,13 +53,12 @@ func (r *Reply) AppendTo(dst []byte, q *Query, age uint32) []byte {
 	message := dst[start:]
 	message[0], message[1] = q.Packet[0], q.Packet[1]
 
-	ttlsEnd := int(r.tailEnd) + 2*int(r.ttlCount)
-	for at := int(r.tailEnd); age > 0 && at < ttlsEnd; at += 2 {
-		ttl := message[be.Uint16(r.data[at:]):]
-		be.PutUint32(ttl, be.Uint32(ttl)-min(age, be.Uint32(ttl)))
+	for offset := range r.AgeingTTLs {
+		ttl := be.Uint32(message[offset:])
+		be.PutUint32(message[offset:], ttl-min(age, ttl))
 	}
 	if r.Rotates() {
-		r.turns.draw(message, r.data[ttlsEnd:])
+		r.turns.draw(message, r.data[int(r.tailEnd)+2*int(r.ttlCount):])
 	}
 	return dst
 }

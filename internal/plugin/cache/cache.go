@@ -120,7 +120,7 @@ func (c *cache) hit(q *pipeline.Query, m *meter, e *entry) *pipeline.Answer {
 	if c.prefetch.hits > 0 {
 		// Replays stop where prefetching may start, so that it is decided here.
 		replayFor -= uint32((uint64(i.ttl)*uint64(c.prefetch.percent) + 99) / 100)
-		if i.hit(q.Now) >= c.prefetch.hits && age >= replayFor {
+		if i.hit(q.Now, 1) >= uint64(c.prefetch.hits) && age >= replayFor {
 			c.refresh(q, m, i, false)
 		}
 	}

@@ -24,7 +24,7 @@ type item struct {
 	answers bool   // It has the records that were asked for.
 
 	refreshing atomic.Bool
-	hits       atomic.Int32
+	hits       atomic.Uint64
 	lastHit    atomic.Int64
 	retryAt    atomic.Int64
 }
@@ -38,15 +38,12 @@ func (i *item) after(seconds uint32) clock.Instant {
 
 func (i *item) age(now clock.Instant) uint32 { return uint32(max(0, now.Sub(i.stored)) / time.Second) }
 
-// hit counts a use, and returns how many there have been in a row with no long gap between them.
-func (i *item) hit(now clock.Instant) int {
+// hit counts uses, and returns how many there have been in a row with no long gap between them.
+func (i *item) hit(now clock.Instant, times uint64) uint64 {
 	if last := clock.Instant(i.lastHit.Swap(int64(now))); now.Sub(last) > i.shelf.cache.prefetch.gap {
 		i.hits.Store(0)
 	}
-	if hits := i.hits.Load(); hits == math.MaxInt32 {
-		return int(hits)
-	}
-	return int(i.hits.Add(1))
+	return i.hits.Add(times)
 }
 
 // replays tells an entry of the uses that the reply table spares it, so that it stays as popular as it is.
@@ -57,9 +54,11 @@ func (r *replays) Observe(e *pipeline.Exchange) {
 		return
 	}
 	if (*entry)(r).Use(); r.Value.shelf.cache.prefetch.hits > 0 {
-		r.Value.hit(e.Arrived)
+		r.Value.hit(e.Arrived, e.Times)
 	}
 }
+
+func (*replays) CountsOnly() {}
 
 // verdict is what an answer means to the cache.
 type verdict struct {

@@ -34,12 +34,14 @@ type meter struct {
 type tally struct{ requests, first, replayed *metrics.Counter }
 
 func (t *tally) Observe(e *pipeline.Exchange) {
-	if t.requests.Add(e.Shard, 1); e.Replayed {
-		t.replayed.Add(e.Shard, 1)
+	if t.requests.Add(e.Shard, e.Times); e.Replayed {
+		t.replayed.Add(e.Shard, e.Times)
 	} else {
-		t.first.Add(e.Shard, 1)
+		t.first.Add(e.Shard, e.Times)
 	}
 }
+
+func (*tally) CountsOnly() {}
 
 func (ms *meters) init(registry *metrics.Registry, zones dnsname.Zones) {
 	ms.registry, ms.zones = registry, strings.Join(zones, ",")

@@ -106,12 +106,14 @@ func (c *counter) add(key labels) *series {
 }
 
 func (s *series) Observe(e *pipeline.Exchange) {
-	s.requests.Add(e.Shard, 1)
-	s.responses.Add(e.Shard, 1)
-	s.duration.Observe(e.Shard, uint64(e.Took))
-	s.requestSize.Observe(e.Shard, uint64(len(e.Request.Packet)))
-	s.responseSize.Observe(e.Shard, uint64(len(e.Reply)))
+	s.requests.Add(e.Shard, e.Times)
+	s.responses.Add(e.Shard, e.Times)
+	s.duration.Observe(e.Shard, uint64(e.Took), e.Times)
+	s.requestSize.Observe(e.Shard, uint64(len(e.Request.Packet)), e.Times)
+	s.responseSize.Observe(e.Shard, uint64(len(e.Reply)), e.Times)
 	if s.withDO != nil {
-		s.withDO.Add(e.Shard, 1)
+		s.withDO.Add(e.Shard, e.Times)
 	}
 }
+
+func (*series) CountsOnly() {}

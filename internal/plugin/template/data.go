@@ -77,7 +77,7 @@ func (d *data) Meta(label string) string {
 // Message returns the query, as earlier stages have left it.
 func (d *data) Message() *dns.Msg {
 	m := d.q.Message()
-	m.RecursionDesired, m.Question[0].Name = d.q.RecursionDesired, d.Question().Name()
+	m.Question[0].Name = d.Question().Name()
 	return m
 }
 

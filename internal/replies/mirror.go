@@ -1,0 +1,52 @@
+package replies
+
+import (
+	"github.com/keeldns/keeldns/internal/change"
+	"github.com/keeldns/keeldns/internal/clock"
+	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/wire"
+)
+
+// Mirror gives replies again without the process, as the kernel table does.
+type Mirror interface {
+	// Offer tells of a reply that has just been stored, or replayed, and that any UDP client of the same address and
+	// family may get. It runs on a listener's time, and must not keep the Exchange.
+	Offer(r Replay, e *pipeline.Exchange)
+}
+
+// Replay is a reply in the table. It stays valid, and the same, after the table has dropped it.
+type Replay struct{ entry *entry }
+
+func (e *Engine) offer(kept *entry, exchange *pipeline.Exchange) {
+	s := &kept.Value
+	if e.Mirror == nil || exchange.Client.Transport != pipeline.UDP || s.terms.Conditional() || s.reply.Rotates() {
+		return
+	}
+	for _, o := range s.observers {
+		if _, ok := o.(pipeline.Tally); !ok {
+			return
+		}
+	}
+	e.Mirror.Offer(Replay{kept}, exchange)
+}
+
+// Reply is the reply, with its TTLs as they were at AgesFrom.
+func (r Replay) Reply() *wire.Reply { return &r.entry.Value.reply }
+
+// AgesFrom is the moment from which the TTLs count down, or zero.
+func (r Replay) AgesFrom() clock.Instant { return r.entry.Value.agesFrom }
+
+// Until is the moment from which it must not be given.
+func (r Replay) Until() clock.Instant { return r.entry.Value.until }
+
+// Dependencies must all hold for it to be given.
+func (r Replay) Dependencies() []change.Dependency { return r.entry.Value.terms.Dependencies() }
+
+// Count accounts for e.Times replays that the Mirror has made, as if the table had.
+func (r Replay) Count(e *pipeline.Exchange) {
+	r.entry.Use()
+	e.Replayed = true
+	for _, o := range r.entry.Value.observers {
+		o.Observe(e)
+	}
+}
