@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/keeldns/keeldns/internal/corefile"
@@ -41,6 +42,10 @@ func serve(args []string) error {
 	flags.BoolVar(&options.Quiet, "quiet", false, "print no zones or version at the start")
 	flags.StringVar(&options.Objects, "objects", "", "read the cluster from the manifests at this `path`, in place of an API server")
 	flags.StringVar(&options.StateDir, "state-dir", "", "keep the last good Corefile and view of the cluster in this `folder`")
+	flags.Func("kernel-cache", "answer from the kernel on these `interfaces`, such as eth0 or cali*,veth*", func(list string) error {
+		options.KernelCache = append(options.KernelCache, strings.Split(list, ",")...)
+		return nil
+	})
 	flags.Func("dns.port", "the `port` of server blocks that name none (default 53)", portFlag(&options.Port))
 	flags.Func("p", "short for -dns.`port`", portFlag(&options.Port))
 	if err := parseFlags(flags, args); err != nil {

@@ -29,6 +29,8 @@ type Options struct {
 	Port uint16
 	// Objects and StateDir may be empty.
 	Objects, StateDir string
+	// KernelCache names the interfaces, or patterns for them, on which the kernel answers. Usually there are none.
+	KernelCache []string
 	// Quiet leaves out the list of zones at the start.
 	Quiet  bool
 	Output *logging.Output
@@ -48,6 +50,7 @@ type Server struct {
 	connections *listener.Connections
 	unrouted    pipeline.Handler
 	meters      *meters
+	kernel      *kernelTier
 	stopping    chan struct{}
 	background  sync.WaitGroup
 
@@ -77,6 +80,7 @@ func Start(options Options) (*Server, error) {
 	s.connections = listener.NewConnections(options.Budget.Connections, options.Budget.Backlog, s.host.Metrics)
 	s.unrouted = prometheus.Count(s.host.Metrics, pipeline.HandlerFunc((*pipeline.Query).Refuse))
 	s.meters = newMeters(s.host.Metrics, options.Output, options.Budget)
+	s.kernel = s.startKernelTier()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -87,6 +91,7 @@ func Start(options Options) (*Server, error) {
 		err = s.fallBack(err)
 	}
 	if err != nil {
+		s.kernel.close()
 		return nil, err
 	}
 	return s, nil
@@ -182,6 +187,7 @@ func (s *Server) switchTo(next *generation, bound sockets) {
 	s.current, s.sockets = next, bound
 	s.meters.serving(next)
 	s.serve(next, bound)
+	s.kernel.forget(next.Servers)
 	next.MarkServing()
 	s.armWatch()
 	if !s.options.Quiet && previous == nil {
@@ -266,6 +272,7 @@ func (s *Server) Stop(hurry <-chan struct{}) {
 		case <-hurry:
 		}
 	}
+	s.kernel.close()
 	s.sockets.close()
 	s.background.Wait()
 	s.current.End()
