@@ -17,7 +17,7 @@ var errReported = errors.New("already reported")
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) (status int) {
-	commands := map[string]func(args []string) error{"demo": runDemo}
+	commands := map[string]func(args []string) error{"check": runCheck, "demo": runDemo}
 	command := serve
 	if len(args) > 0 && commands[args[0]] != nil {
 		command, args = commands[args[0]], args[1:]
@@ -50,13 +50,19 @@ func newFlags(usage string) *flag.FlagSet {
 
 // parseFlags reads a command line that has nothing but flags.
 func parseFlags(flags *flag.FlagSet, args []string) error {
-	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
-		return err
-	} else if err != nil {
-		return errUsage // The flag set has said why.
+	if err := flags.Parse(args); err != nil {
+		return usageError(err)
 	}
 	if flags.NArg() > 0 {
 		return fmt.Errorf("unexpected argument %q; see keeldns -help", flags.Arg(0))
 	}
 	return nil
+}
+
+// usageError stands for an error from a flag set, which has printed it already.
+func usageError(err error) error {
+	if errors.Is(err, flag.ErrHelp) {
+		return err
+	}
+	return errUsage
 }

@@ -57,7 +57,8 @@ func (c *Config) checkListeners(report *corefile.Report) {
 		for address, zone := range block.Sites() {
 			socket := netip.AddrPortFrom(address.IP, address.Port)
 			if other, ok := schemes[socket]; ok && other != address.Scheme {
-				report.Errorf(block.Pos, "port %d cannot serve both %s:// and %s://", address.Port, other, address.Scheme)
+				report.Errorf(block.Pos, "port %d cannot serve both %s:// and %s://", address.Port, other, address.Scheme).
+					Hint("give one of them another port")
 			}
 			schemes[socket] = address.Scheme
 			if address.Scheme == "tls" && block.Settings.TLS == nil {
@@ -66,6 +67,8 @@ func (c *Config) checkListeners(report *corefile.Report) {
 
 			here, everywhere := site{address, zone}, site{Address{Scheme: address.Scheme, Port: address.Port}, zone}
 			switch {
+			case taken[here] == block:
+				report.Errorf(block.Pos, "the server block names %s on port %d twice", zone, address.Port).Hint("remove one")
 			case taken[here] != nil && block.Settings.Filter != nil:
 				report.Warnf(block.Pos, "this view never gets a query for %s: the block at %s takes them all", zone, taken[here].Pos).
 					Hint("put blocks with a view first")

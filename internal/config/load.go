@@ -51,13 +51,41 @@ func (l Loader) Load(path, text string) (*Config, *corefile.Report) {
 func (l Loader) Check(path string, blocks []corefile.Block, report *corefile.Report) *Config {
 	config := new(Config)
 	for _, syntax := range blocks {
-		config.Blocks = append(config.Blocks, l.checkBlock(syntax, report))
+		if !l.isStrayDirective(syntax, report) {
+			config.Blocks = append(config.Blocks, l.checkBlock(syntax, report))
+		}
 	}
 	if len(blocks) == 0 && !report.Failed() {
-		report.Warnf(corefile.Pos{File: path}, "there is no server block, so nothing would be served").Hint(`add one, such as ".:53 {"`)
+		report.Warnf(corefile.Pos{File: path}, "there is no server block, so the server would not start with this file alone").
+			Hint(`add one, such as ".:53 {"`)
 	}
 	config.checkListeners(report)
 	return config
+}
+
+func (l Loader) knows(name string) bool {
+	return slices.ContainsFunc(l.Directives, func(known plugin.Directive) bool { return known.Name == name })
+}
+
+// isStrayDirective reports a directive outside any server block, where its words are read as zones. That is only a
+// warning if it makes a valid server block, since CoreDNS starts with it.
+func (l Loader) isStrayDirective(syntax corefile.Block, report *corefile.Report) bool {
+	name := syntax.Keys[0]
+	if !l.knows(name) || name == "local" { // Which is a zone, too.
+		return false
+	}
+	broken := slices.ContainsFunc(syntax.Directives, func(d corefile.Directive) bool { return !l.knows(d.Name) }) ||
+		slices.ContainsFunc(syntax.Keys, func(text string) bool {
+			_, err := corefile.ParseKey(text)
+			return err != nil
+		})
+	problemf := report.Warnf
+	if broken {
+		problemf = report.Errorf
+	}
+	problemf(syntax.Pos, "%s stands outside any server block, so it is read as a zone", name).
+		Hint(`move it between the braces of one, such as ".:53 {"`)
+	return broken
 }
 
 func (l Loader) checkBlock(syntax corefile.Block, report *corefile.Report) *Block {
@@ -65,13 +93,14 @@ func (l Loader) checkBlock(syntax corefile.Block, report *corefile.Report) *Bloc
 	var (
 		zones dnsname.Zones
 		ports []uint16
+		seen  = map[string]bool{}
 	)
 	for _, text := range syntax.Keys {
 		if key, ok := l.checkKey(syntax.Pos, text, report); ok {
 			block.Keys, ports = append(block.Keys, key), append(ports, key.Port)
 			for _, zone := range key.Zones {
-				if !slices.Contains(zones, zone) {
-					zones = append(zones, zone)
+				if !seen[zone] {
+					seen[zone], zones = true, append(zones, zone)
 				}
 			}
 		}
@@ -82,9 +111,9 @@ func (l Loader) checkBlock(syntax corefile.Block, report *corefile.Report) *Bloc
 	lines := map[string][]*corefile.Args{}
 	for _, d := range syntax.Directives {
 		switch {
-		case slices.ContainsFunc(l.Directives, func(known plugin.Directive) bool { return known.Name == d.Name }):
+		case l.knows(d.Name):
 			lines[d.Name] = append(lines[d.Name], corefile.NewArgs(d, report))
-		case l.Explain != nil:
+		case l.Explain != nil && !report.Full():
 			l.Explain(d, report)
 		default:
 			report.Errorf(d.Pos, "unknown directive %q", d.Name)

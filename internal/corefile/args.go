@@ -115,14 +115,14 @@ func (a *Args) Some(what string) []string {
 // OneOf reads one of the choices, in any letter case, and returns it as the choice spells it.
 func (a *Args) OneOf(what string, choices ...string) string {
 	if !a.More() {
-		a.Errorf("%s is missing", what).suggest("", choices)
+		a.Errorf("%s is missing", what).Suggest("", choices)
 		return choices[0]
 	}
 	word := a.Word(what)
 	if i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(word, choice) }); i >= 0 {
 		return choices[i]
 	}
-	a.Errorf("%s cannot be %q", what, word).suggest(word, choices)
+	a.Errorf("%s cannot be %q", what, word).Suggest(word, choices)
 	return choices[0]
 }
 
@@ -161,26 +161,36 @@ func (a *Args) Zone(what string) dnsname.Zones {
 	word := a.Word(what)
 	key, err := ParseKey(word)
 	if err != nil {
-		a.Errorf("%v", err)
-		return dnsname.Zones{"invalid."}
+		a.Errorf("%v", err).Hint(zoneForm)
+		return dnsname.Zones{noZone}
 	}
 	return key.Zones
 }
 
-// Zones reads the rest as names or networks. If there are none it returns the given default.
+// Zones reads the rest as names or networks. If there are none it returns the given default. As in CoreDNS, a word
+// that is neither is passed over.
 func (a *Args) Zones(otherwise dnsname.Zones) (zones dnsname.Zones) {
 	if !a.More() {
 		return otherwise
 	}
-	for a.More() {
-		if a.Peek() == "" { // An unset variable, which has had its warning.
-			a.Word("")
-			continue
+	for _, word := range a.Rest() {
+		if key, err := ParseKey(word); err == nil {
+			zones = append(zones, key.Zones...)
+		} else if word != "" { // An unset variable has had its warning.
+			a.Warnf("%v, so it matches nothing", err).Hint(zoneForm)
 		}
-		zones = append(zones, a.Zone("the zone")...)
+	}
+	if zones == nil {
+		return dnsname.Zones{noZone}
 	}
 	return zones
 }
+
+const (
+	// noZone is reserved by RFC 2606 never to exist.
+	noZone   = "invalid."
+	zoneForm = "write a name such as example.org, with no dot in front, or a network such as 10.0.0.0/8"
+)
 
 // Fallthrough reads the zones of a fallthrough option, where none means all.
 func (a *Args) Fallthrough() dnsname.Zones { return a.Zones(dnsname.Zones{"."}) }

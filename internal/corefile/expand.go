@@ -3,19 +3,12 @@ package corefile
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/coredns/caddy/caddyfile"
 )
-
-type token struct {
-	Pos
-	text       string
-	startsLine bool
-}
 
 // expander yields a Corefile's tokens with variables filled in, snippets taken out, and imports put in their place.
 type expander struct {
@@ -26,19 +19,12 @@ type expander struct {
 	tokens   []token
 	depth    int // Of braces.
 	size     int
+	words    int
+	// stopped is set by an error after which the tokens are of no use.
+	stopped bool
 }
 
 var variable = regexp.MustCompile(`\{\$[^}]+\}|\{%[^}]+%\}`)
-
-func (x *expander) lex(file, text string) (tokens []token) {
-	lexer, lastLine := caddyfile.NewDispenser(file, strings.NewReader(text)), 0
-	for lexer.Next() {
-		t := token{Pos{file, lexer.Line()}, lexer.Val(), lexer.Line() > lastLine}
-		lastLine = t.Line + strings.Count(t.text, "\n")
-		tokens = append(tokens, t)
-	}
-	return tokens
-}
 
 func (x *expander) fill(t token) string {
 	if !strings.Contains(t.text, "{$") && !strings.Contains(t.text, "{%") {
@@ -48,26 +34,38 @@ func (x *expander) fill(t token) string {
 		name := strings.TrimSuffix(reference[2:len(reference)-1], "%")
 		value := x.source.Getenv(name)
 		if value == "" {
-			x.report.Warnf(t.Pos, "the environment variable %s is not set, so %s stands for nothing", name, reference)
+			x.report.Warnf(t.Pos, "the environment variable %s is not set, so %s stands for nothing", name, reference).Variable = name
 		}
-		if !x.spend(t.Pos, len(value)) {
+		if !x.spend(t.Pos, len(value), 0) {
 			return ""
 		}
 		return value
 	})
 }
 
-// spend counts text towards MaxSize, which stops imports that multiply each other.
-func (x *expander) spend(at Pos, size int) bool {
-	if x.size <= MaxSize && x.size+size > MaxSize {
-		x.report.Errorf(at, "with its imports the Corefile is larger than the limit of %d MiB", MaxSize>>20)
+// spend counts towards MaxSize and MaxWords, which stop imports that multiply each other.
+func (x *expander) spend(at Pos, size, words int) bool {
+	x.size, x.words = x.size+size, x.words+words
+	switch {
+	case x.stopped:
+	case x.size > MaxSize:
+		x.stopped = true
+		x.report.Errorf(at, "with its imports the Corefile is larger than the limit of %d MiB", MaxSize>>20).Hint(tooLarge)
+	case x.words > MaxWords:
+		x.stopped = true
+		x.report.Errorf(at, "with its imports the Corefile has more than the limit of %d words", MaxWords).Hint(tooLarge)
 	}
-	x.size += size
-	return x.size <= MaxSize
+	return !x.stopped
 }
 
+const (
+	tooLarge = "move long lists of names to a hosts or zone file, and look for imports that multiply each other"
+	// lookCost is what a look at the disk counts for, so that empty files and folders cannot be opened without end.
+	lookCost = 256
+)
+
 func (x *expander) expand(tokens []token) {
-	for len(tokens) > 0 && x.spend(tokens[0].Pos, len(tokens[0].text)+1) {
+	for len(tokens) > 0 && x.spend(tokens[0].Pos, len(tokens[0].text)+1, 1) {
 		t := tokens[0]
 		t.text = x.fill(t)
 		switch {
@@ -77,11 +75,8 @@ func (x *expander) expand(tokens []token) {
 		case x.depth == 0 && t.startsLine && strings.HasPrefix(t.text, "(") && strings.HasSuffix(t.text, ")"):
 			tokens = x.define(t, tokens[1:])
 			continue
-		case t.text == "{":
-			x.depth++
-		case t.text == "}":
-			x.depth = max(0, x.depth-1)
 		}
+		x.depth = max(0, x.depth+t.nesting())
 		x.tokens, tokens = append(x.tokens, t), tokens[1:]
 	}
 }
@@ -98,18 +93,15 @@ func (x *expander) define(head token, tokens []token) (rest []token) {
 	}
 	depth := 0
 	for i, t := range tokens {
-		if t.text == "{" {
-			depth++
-		} else if t.text == "}" {
-			depth--
-		}
-		if depth == 0 {
+		if depth += t.nesting(); depth == 0 {
+			x.spend(head.Pos, 0, i)
 			tokens[1].startsLine = true
 			x.snippets[name] = tokens[1:i]
 			return tokens[i+1:]
 		}
 	}
 	x.report.Errorf(head.Pos, "the block of the snippet %q is never closed", name).Hint(`add a "}"`)
+	x.stopped = true
 	return nil
 }
 
@@ -120,11 +112,13 @@ func (x *expander) importLine(tokens []token) (rest []token) {
 		end++
 	}
 	name := ""
-	if end == 2 {
+	if x.spend(at, 0, end-1) && end == 2 {
 		name = x.fill(tokens[1])
 	}
-	if name == "" {
-		x.report.Errorf(at, "import takes one snippet, file or pattern").Hint("give each its own line")
+	if x.stopped {
+		return nil
+	} else if name == "" {
+		x.report.Errorf(at, "import takes one snippet, file or pattern").Hint("write one on each import line, and nothing after it")
 	} else if body, ok := x.snippets[name]; ok {
 		x.enter(at, "("+name+")", body)
 	} else {
@@ -133,41 +127,63 @@ func (x *expander) importLine(tokens []token) (rest []token) {
 	return tokens[end:]
 }
 
-func (x *expander) importFiles(at Pos, pattern string) {
-	if !filepath.IsAbs(pattern) {
-		pattern = filepath.Join(filepath.Dir(at.File), pattern)
+func (x *expander) importFiles(at Pos, name string) {
+	pattern := name
+	if !filepath.IsAbs(name) {
+		pattern = filepath.Join(filepath.Dir(at.File), name)
 	}
 	paths := []string{pattern}
-	if strings.ContainsAny(pattern, "*?[") {
+	// The name decides, since the folder that it is joined to may have such characters too.
+	if strings.ContainsAny(name, "*?[") && x.spend(at, lookCost+len(name), 0) {
 		var err error
 		if paths, err = x.source.Glob(pattern); err != nil {
-			x.report.Errorf(at, "import %s: %v", pattern, err)
+			x.report.Errorf(at, "import %s: %v", name, err)
 		}
 	}
 	for _, path := range paths {
-		// Each file counts for more than its text, so that empty ones cannot be opened without end.
-		if !x.spend(at, 256) {
+		if !x.spend(at, lookCost+len(name), 0) {
 			return
 		}
 		text, err := x.source.Read(path, MaxSize)
 		if errors.Is(err, fs.ErrNotExist) {
-			x.report.Errorf(at, "import: there is no snippet or file %s", path).
-				Hint("define a snippet before its first use, or write a pattern such as *.conf if the file is optional")
+			x.reportMissing(at, name, path)
 		} else if err != nil {
 			x.report.Errorf(at, "import: %v", err)
-		} else if x.spend(at, len(text)/8) { // Comments leave no tokens, but take time to read.
-			x.enter(at, path, x.lex(path, text))
+		} else if x.spend(at, len(text)/8, 0) { // Comments leave no tokens, but take time to read.
+			x.enterFile(at, path, path, text)
 		}
+	}
+}
+
+func (x *expander) reportMissing(at Pos, name, path string) {
+	problem := x.report.Errorf(at, "import: there is no snippet %q, and no file %s", name, path).
+		Hint("define a snippet before its first use, or write a pattern such as *.conf if the file is optional")
+	if len(x.snippets) > 100 { // A search of so many for each faulty import would take long.
+		return
+	}
+	if nearest := Nearest(name, slices.Sorted(maps.Keys(x.snippets))); nearest != "" {
+		problem.Hint("did you mean %q?", nearest)
+	}
+}
+
+// enterFile expands a file's text. The name is the one spelling of its path.
+func (x *expander) enterFile(at Pos, path, name, text string) {
+	if tokens, ok := lex(path, text, x.report); ok {
+		x.enter(at, name, tokens)
+	} else {
+		x.stopped = true
 	}
 }
 
 func (x *expander) enter(at Pos, name string, tokens []token) {
 	if i := slices.Index(x.open, name); i >= 0 {
-		x.report.Errorf(at, "import cycle: %s -> %s", strings.Join(x.open[i:], " -> "), name).Hint("remove this import")
+		x.report.Errorf(at, "import cycle: %s -> %s", strings.Join(x.open[i:], " -> "), name).Hint("remove this import, or narrow its pattern")
+		x.stopped = true
 		return
 	}
 	if len(x.open) > MaxImportDepth {
-		x.report.Errorf(at, "imports are nested deeper than the limit of %d", MaxImportDepth)
+		x.report.Errorf(at, "imports are nested deeper than the limit of %d", MaxImportDepth).Hint("import the inner files directly")
+		x.stopped = true
 		return
 	}
 	x.open = append(x.open, name)

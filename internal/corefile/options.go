@@ -10,30 +10,48 @@ type Options map[string]func(option *Args)
 
 // Options reads the directive's block.
 func (a *Args) Options(options Options) {
-	a.Lines(func(line *Args) {
+	a.readLines(options.separate(a.Block), func(line *Args) {
 		if read := options[line.Name]; read != nil {
 			read(line)
 			return
 		}
-		line.title, line.entered = a.title, true
+		line.title, line.entered, line.failed = a.title, true, false
 		problem := line.Errorf("unknown option %q", line.Name)
 		if fix := retired[a.Name+" "+line.Name]; fix != "" {
 			problem.Hint("%s", fix)
 		} else {
-			problem.suggest(line.Name, slices.Sorted(maps.Keys(options)))
+			problem.Suggest(line.Name, slices.Sorted(maps.Keys(options)))
 		}
 	})
 }
 
+// separate gives a line of its own to an option that follows one of fixed length, since CoreDNS reads it so.
+func (options Options) separate(block []Directive) []Directive {
+	lines := make([]Directive, 0, len(block))
+	for _, d := range block {
+		for n, fixed := fixedLength[d.Name]; fixed && n < len(d.Args) && options[d.Args[n]] != nil; n, fixed = fixedLength[d.Name] {
+			lines = append(lines, Directive{Pos: d.Pos, Name: d.Name, Args: d.Args[:n:n]})
+			d.Name, d.Args = d.Args[n], d.Args[n+1:]
+		}
+		lines = append(lines, d)
+	}
+	return lines
+}
+
 // Lines reads a block whose lines need not start with an option's name.
-func (a *Args) Lines(read func(line *Args)) {
+func (a *Args) Lines(read func(line *Args)) { a.readLines(a.Block, read) }
+
+func (a *Args) readLines(block []Directive, read func(line *Args)) {
 	a.entered = true
-	for _, d := range a.Block {
+	for _, d := range block {
 		line := NewArgs(d, a.report)
 		line.title = a.title + ": " + d.Name
-		if d.Inline && !slices.Contains(mayBeInline, d.Name) {
-			line.Errorf(`the closing "}" cannot share this line`).
-				Hint("write %q, %q and %q on three lines", a.String()+" {", d.String(), "}")
+		if d.Inline && !mayBeInline(d) {
+			if problem := line.Errorf(`the closing "}" cannot share this line`); d.Pos == a.Pos {
+				problem.unfold(a.String(), d.String())
+			} else {
+				problem.Hint("give it a line of its own")
+			}
 		}
 		read(line)
 		line.Close()
@@ -52,11 +70,18 @@ func (a *Args) Flatten() {
 	}
 }
 
-// mayBeInline lists the options that CoreDNS reads correctly with the closing brace on their line. With any other it
-// takes the brace for an argument, so we refuse those too: a Corefile that we accept can be taken back to CoreDNS.
-var mayBeInline = []string{
-	"doh_method", "expire", "max_age", "max_concurrent", "max_connect_attempts", "max_fails", "max_idle_conns", "policy",
-	"read_timeout", "source_address", "tls_servername", "rcode", "headless", "stacktrace",
+// fixedLength gives the number of arguments of the options after which CoreDNS does not look for the end of the line.
+var fixedLength = map[string]int{
+	"doh_method": 1, "expire": 1, "max_age": 1, "max_concurrent": 1, "max_connect_attempts": 1, "max_fails": 1, "max_idle_conns": 1,
+	"policy": 1, "read_timeout": 1, "source_address": 1, "tls_servername": 1, "rcode": 1, "headless": 0, "stacktrace": 0,
+}
+
+// mayBeInline reports whether CoreDNS reads an option as it was meant with the closing brace on its line. It takes the
+// brace for an argument of the others, which is harmless only at the end of a list of names. We refuse the rest too, so
+// that a Corefile which we accept can be taken back to CoreDNS.
+func mayBeInline(d Directive) bool {
+	_, fixed := fixedLength[d.Name]
+	return fixed || len(d.Args) > 0 && slices.Contains([]string{"fallthrough", "except", "namespaces"}, d.Name)
 }
 
 // retired gives the way out for options that older CoreDNS releases had.
@@ -67,6 +92,10 @@ var retired = map[string]string{
 	"kubernetes transfer":     "move it out of this block, as \"transfer {\", \"to ADDRESS\" and \"}\"",
 	"file transfer":           "move it out of this block, as \"transfer {\", \"to ADDRESS\" and \"}\"",
 	"auto transfer":           "move it out of this block, as \"transfer {\", \"to ADDRESS\" and \"}\"",
+	"kubernetes autopath":     `write "autopath @kubernetes" outside this block, and "pods verified" inside it`,
+	"forward protocol":        `delete the line: write "force_tcp" for TCP, or tls:// or https:// before an address`,
+	"forward fail_timeout":    `delete the line: health_check decides when an upstream is back`,
+	"forward spray":           `delete the line: forward tries all upstreams by itself when none is healthy`,
 	"file no_reload":          `write "reload 0"`,
 	"auto no_reload":          `write "reload 0"`,
 }

@@ -31,12 +31,27 @@ type Problem struct {
 	Cause   string
 	// Fix is the way out, if one is known.
 	Fix string
+	// Variable names the environment variable, if the problem is that one is not set.
+	Variable string
 }
 
 // Hint sets the way out.
 func (p *Problem) Hint(format string, args ...any) *Problem {
-	p.Fix = fmt.Sprintf(format, args...)
+	p.Fix = Clip(fmt.Sprintf(format, args...), maxMessage)
 	return p
+}
+
+// unfold hints at how to write a block that stands on one line.
+func (p *Problem) unfold(line, option string) {
+	p.Hint("write %q, %q and %q on three lines", line+" {", option, "}")
+}
+
+// Clip leaves out the middle of a text that is longer than so many bytes.
+func Clip(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most/2], "") + "..." + strings.ToValidUTF8(text[len(text)-most/2:], "")
 }
 
 func (p *Problem) String() string {
@@ -46,33 +61,48 @@ func (p *Problem) String() string {
 	return fmt.Sprintf("%s: %s; %s", p.Pos, p.Cause, p.Fix)
 }
 
-// maxProblems keeps a file that is no Corefile at all from filling the screen.
-const maxProblems = 200
+// These keep a file that is no Corefile at all from filling the screen.
+const (
+	// MaxProblems bounds the errors that a Report keeps, and also the warnings.
+	MaxProblems = 200
+	maxMessage  = 800
+)
 
 // Report gathers problems, so that one pass shows them all.
 type Report struct {
-	problems []*Problem
-	errors   int
+	problems         []*Problem
+	seen             map[Problem]bool
+	errors, warnings int
 }
 
 // Errorf adds an error.
 func (r *Report) Errorf(at Pos, format string, args ...any) *Problem {
-	r.errors++
-	return r.add(&Problem{Pos: at, Cause: fmt.Sprintf(format, args...)}, r.errors)
+	return r.add(&Problem{Pos: at}, &r.errors, format, args...)
 }
 
 // Warnf adds a warning.
 func (r *Report) Warnf(at Pos, format string, args ...any) *Problem {
-	return r.add(&Problem{Pos: at, Warning: true, Cause: fmt.Sprintf(format, args...)}, len(r.problems))
+	return r.add(&Problem{Pos: at, Warning: true}, &r.warnings, format, args...)
 }
 
 // add leaves out repeats, which a snippet gives once for each block that imports it.
-func (r *Report) add(p *Problem, soFar int) *Problem {
-	if soFar < maxProblems && !slices.ContainsFunc(r.problems, func(old *Problem) bool { return old.Pos == p.Pos && old.Cause == p.Cause }) {
-		r.problems = append(r.problems, p)
+func (r *Report) add(p *Problem, kept *int, format string, args ...any) *Problem {
+	if *kept == MaxProblems {
+		return p
 	}
+	if p.Cause = Clip(fmt.Sprintf(format, args...), maxMessage); r.seen[*p] {
+		return p
+	}
+	if r.seen == nil {
+		r.seen = map[Problem]bool{}
+	}
+	r.seen[*p], r.problems = true, append(r.problems, p)
+	*kept++
 	return p
 }
+
+// Full reports whether further errors will be left out.
+func (r *Report) Full() bool { return r.errors == MaxProblems }
 
 // Failed reports whether there is any error.
 func (r *Report) Failed() bool { return r.errors > 0 }
@@ -103,21 +133,31 @@ func Nearest(word string, choices []string) (nearest string) {
 	word = strings.ToLower(word)
 	best := min(1+len(word)/4, 3) + 1
 	for _, choice := range choices {
-		if distance := levenshtein.ComputeDistance(word, strings.ToLower(choice)); distance < best {
+		if distance := slips(word, strings.ToLower(choice)); distance < best {
 			nearest, best = choice, distance
 		}
 	}
 	return nearest
 }
 
-// suggest hints at the nearest choice, or else at all of them.
-func (p *Problem) suggest(word string, choices []string) {
+// slips is the edit distance, with two neighbours that changed places counting as one.
+func slips(a, b string) int {
+	for i := 1; i < len(a) && len(a) == len(b); i++ {
+		if a[i-1] != b[i-1] {
+			if a[i-1] == b[i] && a[i] == b[i-1] && a[i+1:] == b[i+1:] {
+				return 1
+			}
+			break
+		}
+	}
+	return levenshtein.ComputeDistance(a, b)
+}
+
+// Suggest hints at the nearest choice, or else at all of them.
+func (p *Problem) Suggest(word string, choices []string) {
 	if nearest := Nearest(word, choices); nearest != "" {
 		p.Hint("did you mean %q?", nearest)
 	} else if len(choices) <= 24 {
 		p.Hint("use one of: %s", strings.Join(choices, ", "))
 	}
 }
-
-// Full reports whether further errors will be left out.
-func (r *Report) Full() bool { return r.errors >= maxProblems }

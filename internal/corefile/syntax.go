@@ -13,6 +13,8 @@ import (
 const (
 	// MaxSize bounds each file, and also all the text once imports and variables are filled in.
 	MaxSize = 16 << 20
+	// MaxWords bounds the words once imports are filled in, since each takes far more memory than its text.
+	MaxWords = 1_000_000
 	// MaxImportDepth bounds imports within imports.
 	MaxImportDepth = 32
 	// MaxNesting bounds braces within braces.
@@ -38,6 +40,16 @@ type Directive struct {
 	Inline bool
 }
 
+// String is the directive's own line, without its block.
+func (d Directive) String() string {
+	return strings.Join(append([]string{d.Name}, d.Args...), " ")
+}
+
+// LooksLikeServerBlock reports whether the line opens a block and starts with a zone, which no directive's name is like.
+func (d Directive) LooksLikeServerBlock() bool {
+	return d.HasBlock && strings.ContainsAny(d.Name, ".:")
+}
+
 // Source is where a Corefile, and the files and variables that it names, come from.
 type Source interface {
 	// Read returns a file's text, as textfile.Read does.
@@ -57,11 +69,6 @@ func (System) Glob(pattern string) ([]string, error) { return filepath.Glob(patt
 
 // Getenv implements Source.
 func (System) Getenv(name string) string { return os.Getenv(name) }
-
-// String is the directive's own line, without its block.
-func (d Directive) String() string {
-	return strings.Join(append([]string{d.Name}, d.Args...), " ")
-}
 
 // Text is a Source that has one file of its own, such as a Corefile from standard input, and otherwise is System.
 type Text struct {

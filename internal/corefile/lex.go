@@ -1,0 +1,67 @@
+package corefile
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/coredns/caddy/caddyfile"
+)
+
+type token struct {
+	Pos
+	text       string
+	startsLine bool
+	// indent is that of the token's line. It means nothing, but helps to find where a brace is missing.
+	indent int32
+}
+
+// lex splits a file into words with CoreDNS's own lexer. It fails on a quote that is never closed, after which nothing
+// is what it seems.
+func lex(file, text string, report *Report) (tokens []token, ok bool) {
+	// The lexer does not tell of an open quote, but one would swallow this last word.
+	const end = "end"
+	var (
+		lexer            = caddyfile.NewDispenser(file, strings.NewReader(text+"\n"+end))
+		rest, restLine   = text, 1
+		lastLine, indent = 0, int32(0)
+	)
+	for lexer.Next() {
+		t := token{Pos: Pos{file, lexer.Line()}, text: lexer.Val(), startsLine: lexer.Line() > lastLine}
+		if t.startsLine {
+			for ; restLine < t.Line; restLine++ {
+				_, rest, _ = strings.Cut(rest, "\n")
+			}
+			indent = indentOf(rest)
+		}
+		t.indent, lastLine = indent, t.Line+strings.Count(t.text, "\n")
+		tokens = append(tokens, t)
+	}
+	if last := len(tokens) - 1; tokens[last].text == end {
+		return splitGluedBraces(tokens[:last], report), true
+	}
+	// Each quote after the faulty one pairs up wrongly, so the first that runs over a line is the likeliest.
+	first := slices.IndexFunc(tokens, func(t token) bool { return strings.Contains(t.text, "\n") })
+	report.Errorf(tokens[first].Pos, "a quote is never closed").Hint(`add the closing ", and write \" for one inside quotes`)
+	return nil, false
+}
+
+func indentOf(line string) int32 {
+	space := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+	return int32(len(space) + 3*strings.Count(space, "\t"))
+}
+
+// splitGluedBraces reports "word{" at the end of a line, and goes on as if there were a space.
+func splitGluedBraces(tokens []token, report *Report) []token {
+	split := make([]token, 0, len(tokens))
+	for i, t := range tokens {
+		word, glued := strings.CutSuffix(t.text, "{")
+		if glued && word != "" && !strings.ContainsAny(word, " {") && (i+1 == len(tokens) || tokens[i+1].startsLine) {
+			report.Errorf(t.Pos, `%q has no space before its "{"`, t.text).Hint("write %q", word+" {")
+			t.text = word
+			split = append(split, t)
+			t.text, t.startsLine = "{", false
+		}
+		split = append(split, t)
+	}
+	return split
+}
