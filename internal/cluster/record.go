@@ -25,11 +25,14 @@ type fields string
 func (f *fields) next() string {
 	rest, size := string(*f), 0
 	for i := 0; i < len(rest) && i < 4; i++ {
-		size |= int(rest[i]&0x7f) << (7 * i)
-		if end := i + 1 + size; rest[i] < 0x80 && end <= len(rest) {
+		if size |= int(rest[i]&0x7f) << (7 * i); rest[i] >= 0x80 {
+			continue
+		}
+		if end := i + 1 + size; end <= len(rest) {
 			*f = fields(rest[end:])
 			return rest[i+1 : end]
 		}
+		break
 	}
 	*f = ""
 	return ""
@@ -43,7 +46,11 @@ func (f *fields) number() (n uint16) {
 }
 
 func (f *fields) address() netip.Addr {
-	address, _ := netip.AddrFromSlice([]byte(f.next()))
+	bytes := f.next()
+	if len(bytes) == 4 { // By far the most common, and worth sparing the copy.
+		return netip.AddrFrom4([4]byte{bytes[0], bytes[1], bytes[2], bytes[3]})
+	}
+	address, _ := netip.AddrFromSlice([]byte(bytes))
 	return address
 }
 

@@ -138,16 +138,26 @@ func NewEndpointName(label string) EndpointName {
 	return EndpointName{label: label}
 }
 
-// Names reports whether the label is an endpoint's name.
-func (n EndpointName) Names(e Endpoint) bool {
+// Admits reports whether the label is an endpoint's name. The empty label admits all.
+func (n *EndpointName) Admits(e *Endpoint) bool {
+	if n.label == "" {
+		return true
+	}
 	if e.Hostname != "" {
 		return e.Hostname == n.label
 	}
 	return n.address.IsValid() && e.Address == n.address
 }
 
-// MayBeIn rules out most lists without decoding them, which keeps look-ups in a very large Service cheap.
-func (n EndpointName) MayBeIn(e Endpoints) bool {
+// Narrow leaves out most of the slices that lack the name, without decoding them. That keeps a look-up in a very
+// large Service cheap.
+func (n *EndpointName) Narrow(all Slices) (some Slices) {
 	bytes, size := n.address.As16(), n.address.BitLen()/8
-	return strings.Contains(string(e), n.label) || size > 0 && strings.Contains(string(e), string(bytes[len(bytes)-size:]))
+	address := string(bytes[len(bytes)-size:])
+	for _, e := range all.entries {
+		if record := string(e.record); size > 0 && strings.Contains(record, address) || strings.Contains(record, n.label) {
+			some.entries = append(some.entries, e)
+		}
+	}
+	return some
 }

@@ -29,6 +29,7 @@ type protobufDecoder struct {
 	source *bufio.Reader
 	buffer []byte
 	offset uint64 // Into a list.
+	parser
 }
 
 func newProtobufDecoder(r io.Reader) *protobufDecoder {
@@ -63,14 +64,13 @@ func (d *protobufDecoder) event(into *item) (eventType string, err error) {
 	if err != nil {
 		return "", err
 	}
-	var p parser
-	event := p.message(frame) // A WatchEvent: the type, and a RawExtension.
+	event := d.message(frame) // A WatchEvent: the type, and a RawExtension.
 	eventType, wrapped := event.textOf(1), event.child(2).child(1).rest
 	if eventType == failed {
 		return "", protobufStatus(wrapped)
 	}
-	into.fromProtobuf(p.unwrap(wrapped))
-	return eventType, p.err
+	into.fromProtobuf(d.unwrap(wrapped))
+	return eventType, d.err
 }
 
 func (d *protobufDecoder) list(into *item, each func()) (found page, err error) {
@@ -84,24 +84,21 @@ func (d *protobufDecoder) list(into *item, each func()) (found page, err error) 
 		}
 	}
 	for end := d.offset + size; err == nil && d.offset < end; {
-		var (
-			p     parser
-			field []byte
-		)
+		var field []byte
 		if number, size, err = d.header(); err == nil {
 			field, err = d.take(size)
 		}
-		switch m := p.message(field); {
+		switch m := d.message(field); {
 		case err != nil:
 			return found, err
 		case number == 1: // The ListMeta.
 			found = page{strings.Clone(m.textOf(2)), strings.Clone(m.textOf(3))}
 		case number == 2:
-			if into.fromProtobuf(m); p.err == nil {
+			if into.fromProtobuf(m); d.err == nil {
 				each()
 			}
 		}
-		err = p.err
+		err = d.err
 	}
 	if err == nil {
 		_, _ = d.source.Discard(64) // The envelope's last fields. Reading to the end keeps an HTTP/1 connection open.

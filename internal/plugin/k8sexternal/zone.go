@@ -102,9 +102,9 @@ func (z *zone) serveService(q *pipeline.Query, front []string, key cluster.Key) 
 	whole := z.whole(q.Reuse, service, len(front) == 1)
 	selection := whole
 	if len(front) == 1 {
-		selection.Endpoint = front[0] // A Service with external addresses has them under any one label.
+		selection = whole.Where(catalog.Filter{Endpoint: front[0]}) // A Service with external addresses has them under any one label.
 	} else if len(front) == 2 {
-		selection.Filter = catalog.PortFilter(front[0], front[1])
+		selection = whole.Where(catalog.PortFilter(front[0], front[1]))
 	}
 	switch empty := selection.Empty(); {
 	case empty && len(front) == 1 && service.Type == cluster.Headless && whole.HasNamesBelow(front[0]):

@@ -23,12 +23,12 @@ func (z *zone) serveService(q *pipeline.Query, n *name) *pipeline.Answer {
 	if n.Endpoint != "" && service.Type != cluster.Headless {
 		whole.Slices = z.Slices(q.Reuse, z.kind, service.Key)
 	}
-	selection := whole
-	if selection.Filter = n.Filter; n.Endpoint != "" {
+	selection := whole.Where(n.Filter)
+	if n.Endpoint != "" {
 		selection.Hosts = ""
 	}
 	if n.prefer && selection.Empty() {
-		selection.Zone = ""
+		selection = whole
 	}
 	switch {
 	case !selection.Empty():

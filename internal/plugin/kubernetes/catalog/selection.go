@@ -19,7 +19,18 @@ type Selection struct {
 	Slices  cluster.Slices
 	// Imported puts the source cluster into the names of endpoints.
 	Imported bool
-	Filter
+
+	filter   Filter
+	endpoint cluster.EndpointName
+}
+
+// Where returns the part of a whole Service that passes a Filter.
+func (s Selection) Where(filter Filter) Selection {
+	if s.filter = filter; filter.Endpoint != "" {
+		s.endpoint = cluster.NewEndpointName(filter.Endpoint)
+		s.Slices = s.endpoint.Narrow(s.Slices)
+	}
+	return s
 }
 
 // Filter narrows a Selection. What is empty lets everything through.
@@ -77,22 +88,18 @@ func (t *Target) Name() string {
 
 // Targets ranges over the hosts.
 func (s *Selection) Targets(yield func(Target) bool) {
-	if selected := s.countPorts(s.Ports); selected > 0 {
+	if selected := s.filter.countPorts(s.Ports); selected > 0 {
 		for host := range s.Hosts.All() {
 			if !yield(Target{cluster.Endpoint{Host: host}, s.Ports, selected, s.Service, false}) {
 				return
 			}
 		}
 	}
-	var name cluster.EndpointName
-	if s.Endpoint != "" {
-		name = cluster.NewEndpointName(s.Endpoint)
-	}
 	for slice := range s.Slices.All() {
-		if s.Endpoint != "" && (s.Imported && slice.Cluster != s.Cluster || !name.MayBeIn(slice.Endpoints)) {
+		if s.Imported && s.filter.Endpoint != "" && slice.Cluster != s.filter.Cluster {
 			continue
 		}
-		t := Target{Ports: slice.Ports, Selected: s.countPorts(slice.Ports), parent: s.Service, isEndpoint: true}
+		t := Target{Ports: slice.Ports, Selected: s.filter.countPorts(slice.Ports), parent: s.Service, isEndpoint: true}
 		if t.Selected == 0 {
 			continue
 		}
@@ -100,7 +107,7 @@ func (s *Selection) Targets(yield func(Target) bool) {
 			t.parent = slice.Cluster + "." + s.Service
 		}
 		for t.Endpoint = range slice.Endpoints.All() {
-			if (s.Endpoint == "" || name.Names(t.Endpoint)) && (s.Zone == "" || s.Zone == t.Zone) && !yield(t) {
+			if s.endpoint.Admits(&t.Endpoint) && (s.filter.Zone == "" || s.filter.Zone == t.Zone) && !yield(t) {
 				return
 			}
 		}
@@ -149,15 +156,20 @@ func (s *Selection) Alias() (alias string) {
 }
 
 // Addresses returns the records of a type. Any but A and AAAA has none.
-func (s *Selection) Addresses(name string, qtype uint16, ttl uint32) (records []dns.RR) {
+func (s *Selection) Addresses(name string, qtype uint16, ttl uint32) []dns.RR {
 	if qtype != dns.TypeA && qtype != dns.TypeAAAA {
 		return nil
 	}
-	seen := map[netip.Addr]bool{}
+	addresses := make([]netip.Addr, 0, 16)
 	for t := range s.Targets {
-		if t.Address.IsValid() && pipeline.AddressType(t.Address) == qtype && !seen[t.Address] {
-			seen[t.Address] = true
-			records = append(records, pipeline.AddressRecord(name, ttl, t.Address))
+		if t.Address.IsValid() && pipeline.AddressType(t.Address) == qtype {
+			addresses = append(addresses, t.Address)
+		}
+	}
+	records, seen := make([]dns.RR, 0, len(addresses)), make(map[[16]byte]bool, len(addresses))
+	for _, address := range addresses {
+		if key := address.As16(); !seen[key] {
+			seen[key], records = true, append(records, pipeline.AddressRecord(name, ttl, address))
 		}
 	}
 	return records
@@ -176,6 +188,7 @@ func (s *Selection) Services(name string, ttl uint32, aliases bool) (records, ad
 			targets, shares = targets+1, shares+t.Selected
 		}
 	}
+	records, addresses = make([]dns.RR, 0, shares), make([]dns.RR, 0, targets)
 	seen := make(map[fact]struct{}, targets+shares)
 	fresh := func(f fact) bool {
 		before := len(seen)
@@ -188,7 +201,7 @@ func (s *Selection) Services(name string, ttl uint32, aliases bool) (records, ad
 		}
 		target, reachable := t.Name(), false
 		for port := range t.Ports.All() {
-			if port.Number == 0 || !s.admits(port) {
+			if port.Number == 0 || !s.filter.admits(port) {
 				continue
 			}
 			if reachable = true; fresh(fact{target: target, port: port.Number}) {

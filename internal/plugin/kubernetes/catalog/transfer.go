@@ -64,8 +64,9 @@ func (z *Zone) Records(whole Selection, aliases bool) (records []dns.RR) {
 			}
 		}
 	}
-	for _, whole.Filter = range ports {
-		services, _ := whole.Services("_"+whole.Port+"._"+whole.Protocol+"."+whole.Service, z.TTL, aliases)
+	for _, filter := range ports {
+		port := whole.Where(filter)
+		services, _ := port.Services("_"+filter.Port+"._"+filter.Protocol+"."+whole.Service, z.TTL, aliases)
 		records = append(records, services...)
 	}
 	return records
