@@ -15,7 +15,7 @@ import (
 )
 
 // yamlStart matches, after any comments, a document marker, a list or a first key. No server block starts so.
-var yamlStart = regexp.MustCompile(`^(\s*#.*\n)*\s*(---|%YAML|\[|- |\{?\s*("[\w-]+"\s*:|'?[a-zA-Z][\w-]*'?[ \t]*:(\s|$)))`)
+var yamlStart = regexp.MustCompile(`^(\s*#.*\n)*\s*(---|%YAML|\[\s*\{|- |\{?\s*("[\w-]+"\s*:|'?[a-zA-Z][\w-]*'?[ \t]*:(\s|$)))`)
 
 func isYAML(name, content string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) || yamlStart.MatchString(content)
@@ -37,7 +37,9 @@ func (d *document) subjects() (subjects []subject) {
 		case strings.EqualFold(d.scalar(fields["kind"], "kind"), "ConfigMap") || fields["kind"] == nil && fields["data"] != nil:
 			configMaps = append(configMaps, d.configMap(fields))
 		case fields["kind"] == nil && isValues(fields):
-			subjects = append(subjects, d.values(object, fields))
+			if s := d.values(object, fields); s.corefile.content != "" {
+				subjects = append(subjects, s)
+			}
 		}
 	}
 	subjects = append(subjects, d.corefilesOf(configMaps)...)

@@ -67,7 +67,7 @@ func (r Result) String() string {
 		}
 	}
 	if len(r.Unchecked) > 0 {
-		line("%s: not checked: %s", r.File, corefile.Clip(strings.Join(r.Unchecked, ", "), 1000))
+		line("%s: not checked, since not given: %s", r.File, corefile.Clip(strings.Join(r.Unchecked, ", "), 1000))
 	}
 	line("%s: %s", r.File, r.summary())
 	return out.String()

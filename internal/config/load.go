@@ -2,7 +2,9 @@
 package config
 
 import (
+	"net"
 	"slices"
+	"strings"
 
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/dnsname"
@@ -154,6 +156,9 @@ func (l Loader) checkKey(at corefile.Pos, text string, report *corefile.Report) 
 		key.Port = 853
 	case !key.HasPort:
 		key.Port = l.Port
+	}
+	if zone := strings.TrimSuffix(key.Zones[0], "."); net.ParseIP(strings.Trim(zone, "[]")) != nil {
+		report.Warnf(at, "%s is read as a zone, and not as an address to listen on", zone).Hint(`write "." in its place, and the address on a bind line`)
 	}
 	return key, true
 }

@@ -1,7 +1,6 @@
 package corefile
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/coredns/caddy/caddyfile"
@@ -36,13 +35,34 @@ func lex(file, text string, report *Report) (tokens []token, ok bool) {
 		t.indent, lastLine = indent, t.Line+strings.Count(t.text, "\n")
 		tokens = append(tokens, t)
 	}
-	if last := len(tokens) - 1; tokens[last].text == end {
+	last := len(tokens) - 1
+	open := openQuote(tokens)
+	if open < 0 && tokens[last].text == end {
 		return splitGluedBraces(tokens[:last], report), true
 	}
-	// Each quote after the faulty one pairs up wrongly, so the first that runs over a line is the likeliest.
-	first := slices.IndexFunc(tokens, func(t token) bool { return strings.Contains(t.text, "\n") })
-	report.Errorf(tokens[first].Pos, "a quote is never closed").Hint(`add the closing ", and write \" for one inside quotes`)
+	if open < 0 {
+		open = last
+	}
+	report.Errorf(tokens[open].Pos, "a quote is never closed").Hint(`add the closing ", and write \" for one inside quotes`)
 	return nil, false
+}
+
+// openQuote returns the token whose quote was closed only by the opening quote of a later line, or -1. That shows in
+// the later line's own closing quote, which is left over.
+func openQuote(tokens []token) int {
+	open := -1
+	for i, t := range tokens {
+		if t.startsLine {
+			open = -1
+		}
+		if open >= 0 && strings.HasSuffix(t.text, `"`) {
+			return open
+		}
+		if strings.Contains(t.text, "\n") && strings.TrimRight(t.text, " \t") != t.text {
+			open = i
+		}
+	}
+	return -1
 }
 
 func indentOf(line string) int32 {

@@ -2,6 +2,7 @@ package corefile
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 )
 
@@ -46,12 +47,8 @@ func (a *Args) readLines(block []Directive, read func(line *Args)) {
 	for _, d := range block {
 		line := NewArgs(d, a.report)
 		line.title = a.title + ": " + d.Name
-		if d.Inline && !mayBeInline(d) {
-			if problem := line.Errorf(`the closing "}" cannot share this line`); d.Pos == a.Pos {
-				problem.unfold(a.String(), d.String())
-			} else {
-				problem.Hint("give it a line of its own")
-			}
+		if d.Inline {
+			a.checkInline(line)
 		}
 		read(line)
 		line.Close()
@@ -76,13 +73,27 @@ var fixedLength = map[string]int{
 	"policy": 1, "read_timeout": 1, "source_address": 1, "tls_servername": 1, "rcode": 1, "headless": 0, "stacktrace": 0,
 }
 
-// mayBeInline reports whether CoreDNS reads an option as it was meant with the closing brace on its line. It takes the
-// brace for an argument of the others, which is harmless only at the end of a list of names. We refuse the rest too, so
-// that a Corefile which we accept can be taken back to CoreDNS.
-func mayBeInline(d Directive) bool {
-	_, fixed := fixedLength[d.Name]
-	return fixed || len(d.Args) > 0 && slices.Contains([]string{"fallthrough", "except", "namespaces"}, d.Name)
+// checkInline judges an option that has the closing brace on its line. CoreDNS takes the brace for an argument, which
+// some options pass over. We refuse the others too, so that a Corefile which we accept can be taken back to CoreDNS.
+func (a *Args) checkInline(line *Args) {
+	_, fixed := fixedLength[line.Name]
+	_, notAddress := netip.ParseAddr(line.Name)
+	var problem *Problem
+	switch {
+	case line.Name == "fallthrough" && line.Left() == 0 || line.Name == "disable" && line.Left() == 1:
+		problem = line.Warnf(`CoreDNS reads the "}" on this line as a zone, and so does not heed the option`)
+	case fixed || notAddress == nil || line.More() && slices.Contains(passOverBrace, line.Name):
+		return
+	default:
+		problem = line.Errorf(`the closing "}" cannot share this line`)
+	}
+	if problem.Hint("give the brace a line of its own"); line.Pos == a.Pos {
+		problem.unfold(a.String(), line.String())
+	}
 }
+
+// passOverBrace lists the options that end in a list of names, or whose further arguments CoreDNS ignores.
+var passOverBrace = []string{"fallthrough", "except", "namespaces", "disable", "ttl", "apex", "ignore", "endpoint", "startup_timeout"}
 
 // retired gives the way out for options that older CoreDNS releases had.
 var retired = map[string]string{
