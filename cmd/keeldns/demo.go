@@ -9,7 +9,6 @@ import (
 
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/demo"
-	"github.com/keeldns/keeldns/internal/logging"
 	"github.com/keeldns/keeldns/internal/server"
 )
 
@@ -43,8 +42,8 @@ func runDemo(args []string) error {
 		return err
 	}
 	source := corefile.Text{Path: "demo", Content: demo.Corefile(address.Port(), *upstream)}
-	return runServer(server.Options{Corefile: source.Path, Source: source, Objects: objects, Quiet: true}, func(*logging.Output) error {
+	return runServer(server.Options{Corefile: source.Path, Source: source, Objects: objects, Quiet: true}, func(*server.Server) error {
 		fmt.Printf("The cluster is %s; changes to that file show at once.\n", objects)
 		return demo.Tour(os.Stdout, address)
-	})
+	}, nil)
 }

@@ -11,7 +11,9 @@ import (
 
 // tuneRuntime fits the Go runtime and the server to the container. GOGC and GOMEMLIMIT in the environment stand.
 func tuneRuntime(options *server.Options) {
-	options.Budget = budget.Detect()
+	if options.Budget == (budget.Budget{}) {
+		options.Budget = budget.Detect()
+	}
 	if heap := options.Budget.Heap(); heap > 0 && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(heap)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -30,51 +31,76 @@ Usage:
 // defaultCorefile is what CoreDNS serves when it finds none.
 const defaultCorefile = ". {\n    whoami\n    log\n}\n"
 
-func serve(args []string) error {
-	var (
-		options     = server.Options{Port: 53}
-		flags       = newFlags(serveUsage)
-		conf        = flags.String("conf", "", "the Corefile's `path`, or stdin (default \"Corefile\")")
-		pidFile     = flags.String("pidfile", "", "write the process ID to this `path`")
-		showPlugins = flags.Bool("plugins", false, "list the directives and exit")
-		showVersion = flags.Bool("version", false, "print the version and exit")
-	)
-	flags.BoolVar(&options.Quiet, "quiet", false, "print no zones or version at the start")
-	flags.StringVar(&options.Objects, "objects", "", "read the cluster from the manifests at this `path`, in place of an API server")
-	flags.StringVar(&options.StateDir, "state-dir", "", "keep the last good Corefile and view of the cluster in this `folder`")
+// serverFlags are those that every command which runs a Corefile takes.
+type serverFlags struct {
+	options                  server.Options
+	conf, pidFile            string
+	showPlugins, showVersion bool
+}
+
+func addServerFlags(flags *flag.FlagSet) *serverFlags {
+	f := &serverFlags{options: server.Options{Port: 53}}
+	flags.StringVar(&f.conf, "conf", "", "the Corefile's `path`, or stdin (default \"Corefile\")")
+	flags.StringVar(&f.pidFile, "pidfile", "", "write the process ID to this `path`")
+	flags.BoolVar(&f.showPlugins, "plugins", false, "list the directives and exit")
+	flags.BoolVar(&f.showVersion, "version", false, "print the version and exit")
+	flags.BoolVar(&f.options.Quiet, "quiet", false, "print no zones or version at the start")
+	flags.StringVar(&f.options.Objects, "objects", "", "read the cluster from the manifests at this `path`, in place of an API server")
+	flags.StringVar(&f.options.StateDir, "state-dir", "", "keep the last good Corefile and view of the cluster in this `folder`")
 	flags.Func("kernel-cache", "answer from the kernel on these `interfaces`, such as eth0 or cali*,veth*", func(list string) error {
-		options.KernelCache = append(options.KernelCache, strings.Split(list, ",")...)
+		f.options.KernelCache = append(f.options.KernelCache, strings.Split(list, ",")...)
 		return nil
 	})
-	flags.Func("dns.port", "the `port` of server blocks that name none (default 53)", portFlag(&options.Port))
-	flags.Func("p", "short for -dns.`port`", portFlag(&options.Port))
-	if err := parseFlags(flags, args); err != nil {
-		return err
-	}
-	switch {
-	case *showVersion:
-		fmt.Println(versionLines()[0] + "\n" + versionLines()[1])
-		return nil
-	case *showPlugins:
+	flags.Func("dns.port", "the `port` of server blocks that name none (default 53)", portFlag(&f.options.Port))
+	flags.Func("p", "short for -dns.`port`", portFlag(&f.options.Port))
+	return f
+}
+
+// printedInfo carries out the flags that print something in place of serving.
+func (f *serverFlags) printedInfo() bool {
+	if f.showVersion {
+		fmt.Println(strings.Join(versionLines(), "\n"))
+	} else if f.showPlugins {
 		printDirectives()
-		return nil
 	}
-	var err error
-	if options.Corefile, options.Source, err = findCorefile(*conf); err != nil {
+	return f.showVersion || f.showPlugins
+}
+
+func serve(args []string) (err error) {
+	flags := newFlags(serveUsage)
+	f := addServerFlags(flags)
+	if err := parseFlags(flags, args); err != nil || f.printedInfo() {
 		return err
 	}
-	err = runServer(options, func(output *logging.Output) error {
-		if !options.Quiet {
-			output.Print(versionLines()[0])
-			output.Print(versionLines()[1])
+	if f.options.Corefile, f.options.Source, err = findCorefile(f.conf); err != nil {
+		return err
+	}
+	return f.run(nil, nil)
+}
+
+// run is runServer with the version printed, and the process ID in its file for as long as it serves.
+func (f *serverFlags) run(started func(*server.Server) error, stopping func()) error {
+	if f.options.Output == nil {
+		f.options.Output = logging.NewOutput(os.Stdout)
+	}
+	err := runServer(f.options, func(s *server.Server) error {
+		for _, line := range versionLines() {
+			if !f.options.Quiet {
+				f.options.Output.Print(line)
+			}
 		}
-		if *pidFile == "" {
-			return nil
+		if f.pidFile != "" {
+			if err := os.WriteFile(f.pidFile, fmt.Appendln(nil, os.Getpid()), 0o644); err != nil {
+				return err
+			}
 		}
-		return os.WriteFile(*pidFile, fmt.Appendln(nil, os.Getpid()), 0o644)
-	})
-	if err == nil && *pidFile != "" {
-		err = os.Remove(*pidFile)
+		if started != nil {
+			return started(s)
+		}
+		return nil
+	}, stopping)
+	if err == nil && f.pidFile != "" {
+		err = os.Remove(f.pidFile)
 	}
 	return err
 }
@@ -103,13 +129,16 @@ func findCorefile(conf string) (string, corefile.Source, error) {
 	return conf, corefile.System{}, nil
 }
 
-// runServer serves until a signal ends it, and calls started once it answers.
-func runServer(options server.Options, started func(*logging.Output) error) error {
+// runServer serves until a signal ends it, and calls started once it answers. If stopping is not nil, it is called
+// between the signal and the lameduck time.
+func runServer(options server.Options, started func(*server.Server) error, stopping func()) error {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGUSR1)
 	// A log that nobody reads any more must not end the server.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGUSR2, syscall.SIGPIPE)
-	options.Output = logging.NewOutput(os.Stdout)
+	if options.Output == nil {
+		options.Output = logging.NewOutput(os.Stdout)
+	}
 	defer options.Output.Flush()
 	tuneRuntime(&options)
 	s, err := server.Start(options)
@@ -117,7 +146,7 @@ func runServer(options server.Options, started func(*logging.Output) error) erro
 		return err
 	}
 	hurry := make(chan struct{})
-	if err := started(options.Output); err != nil {
+	if err := started(s); err != nil {
 		close(hurry)
 		s.Stop(hurry)
 		return err
@@ -135,12 +164,15 @@ func runServer(options server.Options, started func(*logging.Output) error) erro
 		}
 		close(hurry)
 	}()
+	if stopping != nil {
+		stopping()
+	}
 	s.Stop(hurry)
 	return nil
 }
 
-func versionLines() [2]string {
-	return [2]string{"keeldns-" + version.Number, fmt.Sprintf("%s/%s, %s, %s", runtime.GOOS, runtime.GOARCH, runtime.Version(), version.Revision())}
+func versionLines() []string {
+	return []string{"keeldns-" + version.Number, fmt.Sprintf("%s/%s, %s, %s", runtime.GOOS, runtime.GOARCH, runtime.Version(), version.Revision())}
 }
 
 func printDirectives() {

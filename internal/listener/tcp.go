@@ -57,6 +57,7 @@ func ListenTCP(address netip.AddrPort, engine *replies.Engine, connections *Conn
 		return nil, err
 	}
 	t := &TCP{engine: engine, log: log, connections: connections, listener: listener.(*net.TCPListener)}
+	preferSuccessor(t.listener)
 	t.stopping, t.stop = context.WithCancel(context.Background())
 	return t, nil
 }
@@ -74,10 +75,11 @@ func (t *TCP) Close() {
 	_ = t.listener.SetDeadline(time.Now().Add(lastCall))
 	t.stop()
 	t.running.Wait()
-	_ = t.listener.Close()
+	_ = t.listener.Close() // In case it never served.
 }
 
 func (t *TCP) accept() {
+	defer t.listener.Close()
 	for {
 		conn, err := t.listener.AcceptTCP()
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && t.stopping.Err() != nil {

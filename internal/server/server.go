@@ -31,6 +31,10 @@ type Options struct {
 	Objects, StateDir string
 	// KernelCache names the interfaces, or patterns for them, on which the kernel answers. Usually there are none.
 	KernelCache []string
+	// Moved gives the port to bind in the place of one that the Corefile names.
+	Moved map[uint16]uint16
+	// WarmFirst waits for the cluster before listening, as a reload does, for a server that takes over from another.
+	WarmFirst bool
 	// Quiet leaves out the list of zones at the start.
 	Quiet  bool
 	Output *logging.Output
@@ -137,7 +141,7 @@ func (s *Server) apply(text *reading) error {
 	if err != nil {
 		return err
 	}
-	if s.current != nil {
+	if s.current != nil || s.options.WarmFirst {
 		s.warmUp(next)
 	}
 	bound, err := s.bind(next)

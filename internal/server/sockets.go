@@ -29,7 +29,8 @@ type udpKey struct {
 }
 
 func (s *Server) udpKey(server *config.Server) udpKey {
-	return udpKey{netip.AddrPortFrom(server.IP, server.Port), cmp.Or(settingsOf(server).Sockets, s.options.Cores)}
+	port := cmp.Or(s.options.Moved[server.Port], server.Port)
+	return udpKey{netip.AddrPortFrom(server.IP, port), cmp.Or(settingsOf(server).Sockets, s.options.Cores)}
 }
 
 func settingsOf(server *config.Server) (merged plugin.Settings) {

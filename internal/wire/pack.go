@@ -185,13 +185,14 @@ func (p *Packer) appendTurns(answer []dns.RR, span Span) turns {
 		return turns{}
 	}
 	first, last, before := p.ends[span.From], p.ends[span.From+packed-1], len(p.data)
-	t := turns{first: uint16(first.ttlAt + 6), count: uint16(packed), step: uint16(p.ends[span.From+1].end - first.end)}
+	t := turns{first: uint16(first.ttlAt), count: uint16(packed), step: uint16(p.ends[span.From+1].end - first.end)}
 	t.width = uint16(first.end) - t.first
 	model := answer[span.From].Header()
 	for _, rr := range answer[span.From:span.To] {
 		if h := rr.Header(); h.Rrtype != model.Rrtype || h.Name != model.Name {
 			break
 		}
+		p.data = be.AppendUint16(be.AppendUint32(p.data, rr.Header().Ttl), model.Rdlength)
 		switch rr := rr.(type) {
 		case *dns.A:
 			p.data = append(p.data, rr.A.To4()...)
@@ -199,7 +200,7 @@ func (p *Packer) appendTurns(answer []dns.RR, span Span) turns {
 			p.data = append(p.data, rr.AAAA...)
 		}
 	}
-	if t.width == 0 || len(p.data)-before != (span.To-span.From)*int(t.width) || last.end-first.end != (packed-1)*int(t.step) {
+	if model.Rdlength == 0 || len(p.data)-before != (span.To-span.From)*int(t.width) || last.end-first.end != (packed-1)*int(t.step) {
 		p.data = p.data[:before]
 		return turns{}
 	}

@@ -15,12 +15,12 @@ type Reply struct {
 	turns    turns
 }
 
-// turns is a run of address records whose data is drawn afresh for each reply.
+// turns is a run of address records whose TTL and data are drawn afresh for each reply.
 type turns struct {
-	first uint16 // Offset of the first record's data.
+	first uint16 // Offset of the first record's TTL.
 	count uint16 // Records in the message. There are more addresses than this if it is truncated.
 	step  uint16 // From one record to the next.
-	width uint16 // Of an address.
+	width uint16 // Of a TTL, a length and an address.
 }
 
 // Clone returns a Reply that shares no memory with r.
@@ -53,12 +53,12 @@ func (r *Reply) AppendTo(dst []byte, q *Query, age uint32) []byte {
 	message := dst[start:]
 	message[0], message[1] = q.Packet[0], q.Packet[1]
 
+	if r.Rotates() {
+		r.turns.draw(message, r.data[int(r.tailEnd)+2*int(r.ttlCount):])
+	}
 	for offset := range r.AgeingTTLs {
 		ttl := be.Uint32(message[offset:])
 		be.PutUint32(message[offset:], ttl-min(age, ttl))
-	}
-	if r.Rotates() {
-		r.turns.draw(message, r.data[int(r.tailEnd)+2*int(r.ttlCount):])
 	}
 	return dst
 }

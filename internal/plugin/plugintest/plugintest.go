@@ -61,6 +61,7 @@ type Server struct {
 	Ahead time.Duration
 
 	t       testing.TB
+	metrics *metrics.Registry
 	frozen  clock.Instant
 	engine  *replies.Engine
 	service *replies.Service
@@ -83,7 +84,8 @@ func NewOn(t testing.TB, host *plugin.Host, text string, directives ...plugin.Di
 	}
 	s := &Server{Host: host, t: t}
 	s.output = logging.NewOutput(&s.log)
-	host.Log, host.Metrics = s.output.Logger(), metrics.NewRegistry()
+	s.metrics = metrics.NewRegistry()
+	host.Log, host.Metrics = s.output.Logger(), s.metrics
 	if host.Budget == (budget.Budget{}) {
 		host.Budget = budget.For(0)
 	}
@@ -240,7 +242,7 @@ func (s *Server) Log() string {
 // is the number of observations.
 func (s *Server) Metric(name string, labels ...string) (sum float64) {
 	s.t.Helper()
-	families, err := s.Host.Metrics.Gather()
+	families, err := s.metrics.Gather()
 	if err != nil {
 		s.t.Fatal(err)
 	}
