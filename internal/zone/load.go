@@ -86,7 +86,23 @@ func (l *loader) read(path string) (*strings.Reader, error) {
 	}
 	_, _ = l.digest.Write([]byte(text))
 	// The parser takes a last line that ends after its type for a record without data.
-	return strings.NewReader(text + "\n\n"), err
+	return strings.NewReader(withPlainSpaces(text) + "\n\n"), err
+}
+
+// withPlainSpaces replaces the no-break spaces of records pasted from a web page, which the parser would make part of
+// a name. It leaves a line alone from its first quote on.
+func withPlainSpaces(text string) string {
+	const noBreak = "\u00a0"
+	if !strings.Contains(text, noBreak) {
+		return text
+	}
+	var plain strings.Builder
+	for line := range strings.Lines(text) {
+		fields, _, _ := strings.Cut(line, `"`)
+		plain.WriteString(strings.ReplaceAll(fields, noBreak, " "))
+		plain.WriteString(line[len(fields):])
+	}
+	return plain.String()
 }
 
 // Open reads a file for $INCLUDE.

@@ -65,6 +65,16 @@ func TestRecordsAreBoundedHoweverTheyAreMade(t *testing.T) {
 	}
 }
 
+func TestNoBreakSpacesSeparateFieldsButStayInText(t *testing.T) {
+	z, problems := read(zonetest.Text(1, "a\u00a0IN TXT\u00a0\"x\u00a0y\""), "")
+	if problems != "" {
+		t.Fatal(problems)
+	}
+	if got, want := fmt.Sprint(z.nodes["a.test."]), "[a.test.\t5\tIN\tTXT\t\"x\\194\\160y\"]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestCanonicalOrder(t *testing.T) {
 	// From RFC 4034, section 6.1, with two more for the lowest byte.
 	want := []string{
