@@ -20,7 +20,7 @@ func TestObserveAllocatesNothing(t *testing.T) {
 	if err != nil || e.Request.Parse(packet) != nil {
 		t.Fatal("cannot make a query")
 	}
-	observer := &tap{outlet: &outlet{endpoint: endpoint{queue: 10}, dropped: new(metrics.Counter)}, full: true, extra: placeholder.Parse("{name}")}
+	observer := &tap{outlet: &outlet{endpoint: endpoint{queue: 10}, dropped: new(metrics.Counter)}, full: true, replyExtra: placeholder.Parse("{name}")}
 	observer.outlet.queues.Store(new([]*queue))
 	q := observer.outlet.attach()
 	var frames []byte

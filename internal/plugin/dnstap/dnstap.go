@@ -10,40 +10,41 @@ import (
 	"github.com/keeldns/keeldns/internal/plugin"
 )
 
-type stage struct {
-	next pipeline.Handler
-	taps []*tap
-}
-
-func (s *stage) Serve(q *pipeline.Query) *pipeline.Answer {
-	a := s.next.Serve(q)
-	if !q.Internal() { // Observers hear of the client's reply, so a look-up would have it recorded twice.
-		for _, t := range s.taps {
-			q.Observe(t.bind(q))
-		}
-	}
-	return a
-}
-
-// tap turns exchanges into messages for one outlet.
+// tap is a stage that turns exchanges into messages for one outlet.
 type tap struct {
+	next              pipeline.Handler
 	outlet            *outlet
 	full              bool
 	identity, version string
-	extra             *placeholder.Format // Nil for none.
+	// The extra texts differ only in their metadata, of which a reply has more. They are nil for none.
+	queryExtra, replyExtra *placeholder.Format
 }
 
-// bind returns the tap with the query's metadata filled in.
-func (t *tap) bind(q *pipeline.Query) *tap {
-	if t.extra == nil {
-		return t
+func (t *tap) Serve(q *pipeline.Query) *pipeline.Answer {
+	if q.Internal() { // Observers hear of the client's reply, so a look-up would have it recorded twice.
+		return t.next.Serve(q)
 	}
-	extra := t.extra.Bind(q)
-	if extra == t.extra {
+	queryExtra := t.extra(q)
+	a := t.next.Serve(q)
+	q.Observe(t.with(queryExtra, t.extra(q)))
+	return a
+}
+
+// extra returns the extra text with the metadata that the query has by now.
+func (t *tap) extra(q *pipeline.Query) *placeholder.Format {
+	if t.queryExtra == nil {
+		return nil
+	}
+	return t.queryExtra.Bind(q)
+}
+
+// with returns the tap, or a copy if its extra texts are other ones.
+func (t *tap) with(queryExtra, replyExtra *placeholder.Format) *tap {
+	if queryExtra == t.queryExtra && replyExtra == t.replyExtra {
 		return t
 	}
 	bound := *t
-	bound.extra = extra
+	bound.queryExtra, bound.replyExtra = queryExtra, replyExtra
 	return &bound
 }
 
@@ -56,7 +57,8 @@ func (t *tap) Observe(e *pipeline.Exchange) {
 func (t *tap) forwarded(q *pipeline.Query, u *plugin.UpstreamExchange) {
 	e := pipeline.Exchange{Client: *q.Peer(), Reply: u.Reply, Took: u.Took}
 	if e.Request.Parse(u.Query) == nil {
-		t.bind(q).record(message{kind: forwarderQuery, asker: u.Local, upstream: u.Remote, transport: u.Transport}, &e)
+		extra := t.extra(q)
+		t.with(extra, extra).record(message{kind: forwarderQuery, asker: u.Local, upstream: u.Remote, transport: u.Transport}, &e)
 	}
 }
 
@@ -78,12 +80,12 @@ func (t *tap) record(m message, e *pipeline.Exchange) {
 	now, count := time.Now(), 1
 	w.frames, w.exchange = w.frames[:0], *e
 	w.exchange.Reply, m.asked = nil, now.Add(-e.Took)
-	t.encode(w, &m, e.Request.Packet)
+	t.encode(w, &m, e.Request.Packet, t.queryExtra)
 	if len(e.Reply) > 0 {
 		w.exchange.Reply, m.answered = e.Reply, now
 		m.kind++
 		count++
-		t.encode(w, &m, e.Reply)
+		t.encode(w, &m, e.Reply, t.replyExtra)
 	}
 	w.exchange = pipeline.Exchange{}
 	for _, q := range queues {
@@ -91,9 +93,9 @@ func (t *tap) record(m message, e *pipeline.Exchange) {
 	}
 }
 
-func (t *tap) encode(w *workspace, m *message, packet []byte) {
-	if w.extra = w.extra[:0]; t.extra != nil {
-		w.extra = t.extra.Append(w.extra, &w.exchange)
+func (t *tap) encode(w *workspace, m *message, packet []byte, extra *placeholder.Format) {
+	if w.extra = w.extra[:0]; extra != nil {
+		w.extra = extra.Append(w.extra, &w.exchange)
 	}
 	if t.full {
 		m.packet = packet

@@ -131,7 +131,7 @@ func TestRecordsReplaysToo(t *testing.T) {
 		t.Error("not replayed")
 	}
 	for range 2 {
-		c.expect(query+" a.test. qr=false [one 2 a.test. -]", response+" a.test. qr=true [one 2 a.test. NXDOMAIN]")
+		c.expect(query+" a.test. qr=false [one 2 - -]", response+" a.test. qr=true [one 2 a.test. NXDOMAIN]")
 	}
 }
 

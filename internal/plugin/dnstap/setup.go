@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"net"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/keeldns/keeldns/internal/corefile"
@@ -45,9 +46,9 @@ func parse(s *plugin.Setup) plugin.Builder {
 		configs = append(configs, parseLine(s, line))
 	}
 	return func(env *plugin.Env, next pipeline.Handler) (pipeline.Handler, error) {
-		built := &stage{next: next}
-		for _, c := range configs {
+		for _, c := range slices.Backward(configs) {
 			t := c.tap
+			t.next, t.replyExtra = next, t.queryExtra
 			var err error
 			t.outlet, err = plugin.Share(env, c.endpoint, func() (*outlet, func(context.Context), error) {
 				o := newOutlet(env, c.endpoint, c.tls)
@@ -59,9 +60,9 @@ func parse(s *plugin.Setup) plugin.Builder {
 			for _, forwarder := range plugin.Find[plugin.Forwarder](env) {
 				forwarder.Tap(t.forwarded)
 			}
-			built.taps = append(built.taps, &t)
+			next = &t
 		}
-		return built, nil
+		return next, nil
 	}
 }
 
@@ -82,7 +83,7 @@ func parseLine(s *plugin.Setup, line *corefile.Args) *config {
 	line.Options(corefile.Options{
 		"identity": func(option *corefile.Args) { c.identity = option.Word("the identity") },
 		"version":  func(option *corefile.Args) { c.version = option.Word("the version") },
-		"extra":    func(option *corefile.Args) { c.extra = placeholder.Parse(option.Word("the text")) },
+		"extra":    func(option *corefile.Args) { c.queryExtra = placeholder.Parse(option.Word("the text")) },
 		"skipverify": func(option *corefile.Args) {
 			if e.skipVerify = true; !e.secure {
 				option.Warnf("there is nothing to verify without TLS").Hint("start the socket with tls://")

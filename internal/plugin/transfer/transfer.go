@@ -49,7 +49,6 @@ func (t *stage) Serve(q *pipeline.Query) *pipeline.Answer {
 
 func (t *stage) send(q *pipeline.Query, soa *dns.SOA, records iter.Seq[dns.RR]) *pipeline.Answer {
 	a, zone, client := q.Answer(name), q.Name, q.Source()
-	a.Authoritative = true
 	if q.Type == dns.TypeIXFR {
 		theirs := q.Message().Ns
 		if !pipeline.HasType(theirs, dns.TypeSOA) {
@@ -61,6 +60,7 @@ func (t *stage) send(q *pipeline.Query, soa *dns.SOA, records iter.Seq[dns.RR]) 
 			return a
 		}
 	}
+	a.Authoritative = true
 	a.Stream = func(yield func(dns.RR) bool) {
 		if !yield(new(*soa)) {
 			return

@@ -42,7 +42,7 @@ func TestTransfers(t *testing.T) {
 	}{
 		"AXFR":             {"AXFR test", whole, options{tcp}},
 		"old IXFR":         {"IXFR test", whole, options{tcp, having(6)}},
-		"current IXFR":     {"IXFR test", "NOERROR aa" + soa, options{tcp, having(7)}},
+		"current IXFR":     {"IXFR test", "NOERROR" + soa, options{tcp, having(7)}},
 		"IXFR without SOA": {"IXFR test", "SERVFAIL", options{tcp}},
 		"UDP":              {"AXFR test", "REFUSED", nil},
 		"not an apex":      {"AXFR a.test", "REFUSED", options{tcp}},
