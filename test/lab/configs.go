@@ -38,3 +38,8 @@ func kubeadmWith(directives string) string {
 func verifyingPods(corefile string) string {
 	return strings.Replace(corefile, "pods insecure", "pods verified", 1)
 }
+
+// uncachedCluster turns the cache off for cluster names, as kubeadm itself does.
+func uncachedCluster(corefile string) string {
+	return strings.Replace(corefile, "cache 30", "cache 30 {\ndisable success cluster.local\ndisable denial cluster.local\n}", 1)
+}

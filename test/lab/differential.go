@@ -40,7 +40,7 @@ func compare(args []string) error {
 		}
 		if failures := slices.Concat(got.Problems, verdict.Differences); len(failures) > 0 {
 			failed++
-			fmt.Printf("FAIL seed %d, in %d steps\n%s%s\n", seed, len(failures), must.Get(c.File("Corefile")), strings.Join(failures[:min(len(failures), 8)], "\n"))
+			fmt.Printf("FAIL seed %d, in %d steps\n%s%s\n", seed, len(failures), must.Get(c.File("Corefile")), strings.Join(failures, "\n"))
 			if *keep != "" {
 				must.Write(filepath.Join(*keep, fmt.Sprintf("seed-%d.txt", seed)), string(c.Format()))
 			}

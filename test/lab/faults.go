@@ -57,7 +57,7 @@ func allFaults() []fault {
 		{name: "identical-misses", corefile: kubeadmCorefile, run: (*scene).identicalMisses},
 		{name: "stalled-tcp", corefile: kubeadmCorefile, run: (*scene).stalledTCP},
 		{name: "blocked-log", corefile: kubeadmWith("log"), run: (*scene).blockedLog, blocksStdout: true},
-		{name: "big-headless", corefile: kubeadmCorefile, run: (*scene).bigHeadless, prepare: addBigHeadless},
+		{name: "big-headless", corefile: uncachedCluster(kubeadmCorefile), run: (*scene).bigHeadless, prepare: addBigHeadless},
 		{name: "pods-verified", corefile: verifyingPods(kubeadmCorefile), run: (*scene).podsVerified, prepare: addManyPods},
 		{name: "api-restart", corefile: kubeadmCorefile, run: (*scene).apiRestart, prepare: addScaleServices},
 	}

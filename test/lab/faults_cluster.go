@@ -115,7 +115,7 @@ func (s *scene) podsVerified() string {
 	waitUntilReady()
 	var pods load.Outcome
 	name := func(n int) load.Question { return load.Address(objects.PodName(n, manyPodsIP(n)), manyPodsIP(n)) }
-	victim := throughout(func() { pods = load.Load{Next: name, Duration: time.Minute, Limit: manyPods, Rate: 5000}.UDP() })
+	victim := throughout(func() { pods = load.Load{Next: name, Duration: time.Minute, Limit: manyPods, Rate: 2000}.UDP() })
 	return fmt.Sprintf("%s answered=%d/%d", victim, pods.Right, pods.Sent)
 }
 

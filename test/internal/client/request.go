@@ -99,7 +99,7 @@ func (r *request) faults(m *dns.Msg, size int) (lines []string) {
 		limit = max(limit, int(opt.UDPSize()))
 	}
 	if r.route.Network == "udp" && size > limit {
-		lines = append(lines, "larger than the client allows")
+		lines = append(lines, TooLarge)
 	}
 	if m.Id != r.msg.Id || len(m.Question) > 0 && m.Question[0] != r.msg.Question[0] {
 		lines = append(lines, Mismatch)

@@ -11,8 +11,11 @@ import (
 	"github.com/keeldns/keeldns/test/internal/reply"
 )
 
-// Mismatch is printed under a reply that a resolver would not take for the one to its query.
-const Mismatch = "ID or question differs from the query's"
+// What is printed under a reply that a resolver would not take.
+const (
+	Mismatch = "ID or question differs from the query's"
+	TooLarge = "larger than the client allows"
+)
 
 const (
 	queryTimeout  = 7 * time.Second // Longer than a forwarder goes on trying.

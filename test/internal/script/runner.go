@@ -125,6 +125,7 @@ func (r *runner) check(step casefile.Step) error {
 	r.Steps = append(r.Steps, casefile.Step{Line: step.Line, Want: got})
 	if !reply.Same(step.Want, got) {
 		r.Mismatches = append(r.Mismatches, Contrast(step.Line, "want", step.Want, "got ", got))
+		r.Patience = 0 // The case has failed, so let it end soon.
 	}
 	if step.Verb() == "query" && got[0] != reply.None && !r.counts() && !r.c.Uses("sleep") {
 		return r.askAgain(step, got)

@@ -20,7 +20,7 @@ func (g *generator) cluster() string {
 	for _, name := range []string{"10-244-0-10.shop.pod", "10-244-0-20.data.pod", "10-9-9-9.shop.pod", "10-244-0-10.nowhere.pod"} {
 		g.know(name+"."+g.domain, "A")
 	}
-	for _, name := range []string{"shop.svc", "empty.svc", "nowhere.svc", "shop.pod"} {
+	for _, name := range []string{"shop.svc", "empty.svc", "nowhere.svc", "shop.pod", "svc", "pod"} {
 		g.know(name+"."+g.domain, "A")
 	}
 	var documents []string
@@ -41,6 +41,7 @@ func (g *generator) service(n int) (documents []string) {
 	host := name + "." + namespace + ".svc." + g.domain
 	g.know(host, "A", "AAAA", "SRV")
 	g.know(name+"."+namespace+"."+externalZone, "A")
+	g.know("_http._tcp."+name+"."+namespace+"."+externalZone, "SRV")
 	head := fmt.Sprintf("kind: Service\nmetadata: {name: %s, namespace: %s, labels: {tier: %s}}\n", name, namespace, tier)
 	if g.oneIn(5) {
 		target := g.pick("www.example.com", "cname.example.org", "nxdomain.example.com", "web.shop.svc."+g.domain, "gone.shop.svc."+g.domain)

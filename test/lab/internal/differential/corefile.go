@@ -12,6 +12,7 @@ const (
 	fileZone      = "corp.test"
 	templateName  = "kube." + externalZone
 	rewrittenZone = "old.test"
+	stubZone      = "consul"
 )
 
 // corefile gives kubernetes, mostly forward, and a few of the other directives in any order.
@@ -67,6 +68,8 @@ func (g *generator) external() string {
 		g.know(service+".infra-system."+externalZone, "A", "SRV")
 	}
 	g.know("_https._tcp.ingress-nginx-controller.infra-system."+externalZone, "SRV")
+	g.know("_proxy._tcp.boundary-worker.infra-system."+externalZone, "SRV")
+	g.know("_sql._tcp.pg.data."+externalZone, "SRV")
 	g.know("pg.data."+externalZone, "A")
 	return block("k8s_external "+externalZone, g.maybe(3, "ttl 60"), g.maybe(3, "headless"), g.maybe(3, "fallthrough"))
 }
@@ -101,6 +104,8 @@ func (g *generator) rewrite() string {
 	for _, label := range []string{"web", "web.shop", "pg.data", "gone"} {
 		g.know(label+"."+rewrittenZone, "A")
 	}
+	g.know("_http._tcp.web.shop."+rewrittenZone, "SRV")
+	g.know("_sql._tcp.pg.data."+rewrittenZone, "SRV")
 	return "rewrite " + g.pick("", "stop ", "continue ") + g.pick(
 		"name exact web."+rewrittenZone+" web.shop.svc."+g.domain,
 		"name suffix ."+rewrittenZone+" .svc."+g.domain+g.maybe(2, " answer auto"),
@@ -134,8 +139,8 @@ func (g *generator) small() string {
 }
 
 func (g *generator) stub() string {
-	g.know("db.service.consul", "TXT")
-	return block("consul:53", g.maybe(2, "cache 30"), "forward . 10.250.0.55") + "\n"
+	g.know("db.service."+stubZone, "TXT")
+	return block(stubZone+":53", g.maybe(2, "cache 30"), "forward . 10.250.0.55") + "\n"
 }
 
 func (g *generator) view() string {

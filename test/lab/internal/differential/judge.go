@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/keeldns/keeldns/test/internal/casefile"
+	"github.com/keeldns/keeldns/test/internal/objects"
 	"github.com/keeldns/keeldns/test/internal/reply"
 	"github.com/keeldns/keeldns/test/internal/script"
 )
@@ -18,7 +19,9 @@ type Verdict struct {
 
 // Judge compares the steps of a run with those recorded in the case.
 func Judge(c *casefile.Case, run []casefile.Step) (v Verdict) {
-	corefile, _ := c.File("Corefile") // Without one, the start differs.
+	// A missing file leaves fewer excuses.
+	corefile, _ := c.File("Corefile")
+	cluster, _ := c.File("cluster.yaml")
 	var record []exchange
 	for i, step := range c.Steps[:len(run)] {
 		if step.Verb() == "query" {
@@ -32,7 +35,7 @@ func Judge(c *casefile.Case, run []casefile.Step) (v Verdict) {
 	}
 	v.Queries = len(record)
 	for _, e := range record {
-		if used, ok := excuse(trial{e, corefile, record}); ok {
+		if used, ok := excuse(trial{e, corefile, objects.Fixture + "---\n" + cluster, record}); ok {
 			v.Excused = append(v.Excused, used...)
 		} else {
 			v.Differences = append(v.Differences, contrast(e.line, e.want, e.got))
@@ -69,6 +72,7 @@ type exchange struct {
 type trial struct {
 	exchange
 	corefile string
+	cluster  string
 	record   []exchange
 }
 
@@ -76,6 +80,12 @@ type trial struct {
 func (t trial) elsewhere(test func(exchange) bool) bool { return slices.ContainsFunc(t.record, test) }
 
 func (t trial) under(zone string) bool { return strings.HasSuffix("."+t.name, "."+zone+".") }
+
+// cached tells whether the main block has a cache.
+func (t trial) cached() bool {
+	mainBlock, _, _ := strings.Cut(t.corefile, stubZone+":53")
+	return strings.Contains(mainBlock, "\n    cache")
+}
 
 // output is a printed reply.
 type output []string
@@ -88,7 +98,24 @@ func (o output) answers() []string {
 	return slices.DeleteFunc(slices.Clone(o), func(line string) bool { return !strings.HasPrefix(line, "an ") })
 }
 
-func (o output) isNoData() bool { return o.rcode() == "NOERROR" && len(o.answers()) == 0 }
+// isNoData tells whether the reply is the zone's own word that the name has no records of the type.
+func (o output) isNoData() bool {
+	return o.rcode() == "NOERROR" && o.flagged("aa") && len(o) > 1 && strings.HasPrefix(o[1], "ns ") && strings.Contains(o[1], " SOA ")
+}
+
+// alias gives the target of a leading CNAME, or nothing.
+func (o output) alias() string {
+	if answers := o.answers(); len(answers) > 0 {
+		if fields := strings.Fields(answers[0]); fields[typeField] == "CNAME" {
+			return fields[dataField]
+		}
+	}
+	return ""
+}
+
+func (o output) without(line string) output {
+	return slices.DeleteFunc(slices.Clone(o), func(l string) bool { return l == line })
+}
 
 // withHead replaces a word of the first line.
 func (o output) withHead(old, replacement string) output {
@@ -102,6 +129,7 @@ const (
 	ttlField
 	_
 	typeField
+	dataField
 )
 
 // edited lets edit change the fields of each record.

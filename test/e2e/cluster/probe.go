@@ -1,0 +1,85 @@
+//go:build linux
+
+package cluster
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os/exec"
+	"testing"
+
+	"github.com/keeldns/keeldns/test/e2e/probe"
+)
+
+// Probe is a loss probe that runs in every node's client.
+type Probe struct{ runs []*probeRun }
+
+type probeRun struct {
+	node       string
+	cmd        *exec.Cmd
+	input      io.WriteCloser
+	output     *json.Decoder
+	complaints bytes.Buffer
+}
+
+// Loss is how one node's queries fared.
+type Loss struct {
+	Node string
+	probe.Report
+}
+
+func (l Loss) String() string {
+	return fmt.Sprintf("%s: fresh sockets: %s; long-lived sockets: %s", l.Node, l.Fresh, l.LongLived)
+}
+
+// StartProbe returns once every client is asking.
+func (c *Cluster) StartProbe(t testing.TB, plan probe.Plan) *Probe {
+	t.Helper()
+	p := new(Probe)
+	for _, n := range c.Nodes {
+		run := &probeRun{node: n.Name, cmd: c.Control.Command("kubectl", "exec", "--stdin", n.Client.Pod, "--", Go.program(), "probe")}
+		run.cmd.Stderr = &run.complaints
+		output, err := run.cmd.StdoutPipe()
+		check(t, err)
+		run.output = json.NewDecoder(output)
+		run.input, err = run.cmd.StdinPipe()
+		check(t, err)
+		check(t, run.cmd.Start())
+		t.Cleanup(func() { _ = run.end() }) // In case the test fails before Stop.
+		check(t, json.NewEncoder(run.input).Encode(plan))
+		p.runs = append(p.runs, run)
+	}
+	for _, run := range p.runs {
+		run.read(t)
+	}
+	return p
+}
+
+// Stop waits for the queries that are on their way, and gives the counts in the order of the nodes.
+func (p *Probe) Stop(t testing.TB) (losses []Loss) {
+	t.Helper()
+	for _, run := range p.runs {
+		check(t, run.input.Close())
+	}
+	for _, run := range p.runs {
+		losses = append(losses, Loss{run.node, run.read(t)})
+		check(t, run.end())
+	}
+	return losses
+}
+
+func (r *probeRun) read(t testing.TB) (report probe.Report) {
+	t.Helper()
+	if err := r.output.Decode(&report); err != nil {
+		ended := r.end()
+		t.Fatalf("the probe on %s: %v, %v: %s", r.node, err, ended, &r.complaints)
+	}
+	return report
+}
+
+func (r *probeRun) end() error {
+	r.input.Close()
+	return r.cmd.Wait()
+}
