@@ -82,7 +82,7 @@ func read(name string, input io.Reader, beside volume, options Options) Result {
 	case strings.TrimSpace(content) == "":
 		report.Errorf(corefile.Pos{File: name}, "it is empty")
 	case isYAML(name, content):
-		subjects = (&document{whole, report}).subjects()
+		subjects = (&document{whole, report, map[int][]int{}}).subjects()
 	default:
 		subjects = []subject{{corefile: whole, name: filepath.Base(name), beside: beside, probes: allProbes()}}
 	}

@@ -118,6 +118,9 @@ func TestConfigMap(t *testing.T) {
 		{"a key twice", head + "  Corefile: a\n" + literal("Corefile", probes+"}"), []string{"in:5: warning: Corefile is given twice"}},
 		{"data of the wrong kind", "kind: ConfigMap\ndata: [a]", []string{"in:2: error: data must be a mapping, not a list"}},
 		{"a tab", head + "  Corefile: |\n    . {\n\tlog\n    }", []string{"in:6: error: this is not valid YAML or JSON: found a tab"}},
+		{"a no-break space", "kind:\u00a0ConfigMap\ndata:\n  a: b", []string{
+			"in:1: error: this is not valid YAML or JSON: mapping values are not allowed in this context; replace the no-break space",
+		}},
 		{"JSON cut short", "{\"kind\": \"ConfigMap\",\n\"data\": {\n\"Corefile\": \"a", []string{"in:3: error: this is not valid YAML or JSON"}},
 		{"an alias inside its anchor", "kind: List\nitems: &a [*a]", []string{"in:1: error: with its aliases the YAML is larger than the limit of 32 MiB"}},
 	})

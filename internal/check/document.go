@@ -15,7 +15,7 @@ import (
 )
 
 // yamlStart matches, after any comments, a document marker, a list or a first key. No server block starts so.
-var yamlStart = regexp.MustCompile(`^(\s*#.*\n)*\s*(---|%YAML|\[\s*\{|- |\{?\s*("[\w-]+"\s*:|'?[a-zA-Z][\w-]*'?[ \t]*:(\s|$)))`)
+var yamlStart = regexp.MustCompile(`^(\s*#.*\n)*\s*(---|%YAML|\[\s*\{|- |\{?\s*("[\w-]+"\s*:|'?[a-zA-Z][\w-]*'?[ \t]*:(\s|\x{a0}|$)))`)
 
 func isYAML(name, content string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) || yamlStart.MatchString(content)
@@ -25,6 +25,8 @@ func isYAML(name, content string) bool {
 type document struct {
 	*text
 	report *corefile.Report
+	// columns has the byte offset of each column, for the lines where that was needed.
+	columns map[int][]int
 }
 
 func (d *document) at(node *yaml.Node) corefile.Pos { return d.pos(node.Line) }
@@ -95,18 +97,31 @@ func (d *document) parse() (roots []*yaml.Node, err error) {
 
 var syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
+// culprits are what often breaks YAML and is hard to see. The library's own line can be a little before or after them.
+var culprits = []struct {
+	*regexp.Regexp
+	fix string
+}{
+	{regexp.MustCompile(`(?m)^\t`), "indent with spaces: YAML allows no tabs there"},
+	{regexp.MustCompile(`(?m)(^ *|:)\x{a0}`), "replace the no-break space on this line with a plain one"},
+	{regexp.MustCompile("(?m)^```"), "remove the Markdown fences"},
+	{regexp.MustCompile(`(?m)^[ \t]*//`), "remove the comment: JSON has none, and YAML's start with #"},
+}
+
 func (d *document) reportSyntax(err error) {
 	parts := syntaxError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(parts[1])
-	problem := d.report.Errorf(d.pos(line), "this is not valid YAML or JSON: %s", parts[2])
-	if line > 0 {
-		problem.Hint("look at the indentation and the quotes, from this line on")
+	fix := "look at the indentation and the quotes, from this line on"
+	if line == 0 {
+		fix = ""
 	}
-	// The library gives the line where the enclosing value starts, which can be far above.
-	if tab := strings.Index(d.content, "\n\t"); tab >= 0 && (strings.Contains(parts[2], "tab") || strings.Contains(parts[2], "cannot start")) {
-		problem.Pos = d.pos(2 + strings.Count(d.content[:tab], "\n"))
-		problem.Hint("indent with spaces: YAML allows no tabs there")
+	for i, culprit := range culprits {
+		// Tabs are in order in JSON.
+		if at := culprit.FindStringIndex(d.content); at != nil && (i > 0 || !strings.HasPrefix(d.content, "{")) {
+			line, fix = 1+strings.Count(d.content[:at[0]], "\n"), culprit.fix
+		}
 	}
+	d.report.Errorf(d.pos(line), "this is not valid YAML or JSON: %s", parts[2]).Hint("%s", fix)
 }
 
 // maxExpanded bounds a document with its aliases filled in, counting each value as its text and nodeCost.

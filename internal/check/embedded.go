@@ -20,7 +20,7 @@ func (d *document) embedded(value *yaml.Node, what string) *text {
 	if node.Style&yaml.FoldedStyle != 0 {
 		source = cursor{d.text, node.Line + 1, d.line(node.Line + 1), false}
 	} else if node.Column > 0 && node.Style&yaml.LiteralStyle == 0 && strings.Contains(t.content, "\n") {
-		source = cursor{d.text, node.Line, fromColumn(d.line(node.Line), node.Column), node.Style&yaml.DoubleQuotedStyle != 0}
+		source = cursor{d.text, node.Line, d.from(node), node.Style&yaml.DoubleQuotedStyle != 0}
 	}
 	for line := range strings.SplitSeq(t.content, "\n") {
 		switch {
@@ -42,11 +42,16 @@ func (d *document) decode(node *yaml.Node, raw string) *text {
 	return &text{content: content, file: d.file, origins: []int{node.Line}}
 }
 
-func fromColumn(line string, column int) string {
-	for i := range line {
-		if column--; column == 0 {
-			return line[i:]
+// from returns a node's line from its column on. Columns count characters, and one line may hold the whole document.
+func (d *document) from(node *yaml.Node) string {
+	line := d.line(node.Line)
+	if d.columns[node.Line] == nil {
+		for offset := range line {
+			d.columns[node.Line] = append(d.columns[node.Line], offset)
 		}
+	}
+	if offsets := d.columns[node.Line]; node.Column <= len(offsets) {
+		return line[offsets[node.Column-1]:]
 	}
 	return ""
 }

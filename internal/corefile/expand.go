@@ -15,6 +15,7 @@ type expander struct {
 	source   Source
 	report   *Report
 	snippets map[string][]token
+	globs    map[string][]string
 	open     []string // The imports that are being read, outermost first.
 	tokens   []token
 	depth    int // Of braces.
@@ -60,8 +61,8 @@ func (x *expander) spend(at Pos, size, words int) bool {
 
 const (
 	tooLarge = "move long lists of names to a hosts or zone file, and look for imports that multiply each other"
-	// lookCost is what a look at the disk counts for, so that empty files and folders cannot be opened without end.
-	lookCost = 256
+	// openCost is what a file counts for besides its text, so that empty ones cannot be opened without end.
+	openCost = 256
 )
 
 func (x *expander) expand(tokens []token) {
@@ -112,7 +113,7 @@ func (x *expander) importLine(tokens []token) (rest []token) {
 		end++
 	}
 	name := ""
-	if x.spend(at, 0, end-1) && end == 2 {
+	if x.spend(at, len(tokens[end-1].text), end-1) && end == 2 {
 		name = x.fill(tokens[1])
 	}
 	if x.stopped {
@@ -134,14 +135,11 @@ func (x *expander) importFiles(at Pos, name string) {
 	}
 	paths := []string{pattern}
 	// The name decides, since the folder that it is joined to may have such characters too.
-	if strings.ContainsAny(name, "*?[") && x.spend(at, lookCost+len(name), 0) {
-		var err error
-		if paths, err = x.source.Glob(pattern); err != nil {
-			x.report.Errorf(at, "import %s: %v", name, err)
-		}
+	if strings.ContainsAny(name, "*?[") {
+		paths = x.glob(at, pattern)
 	}
 	for _, path := range paths {
-		if !x.spend(at, lookCost+len(name), 0) {
+		if !x.spend(at, openCost, 0) {
 			return
 		}
 		text, err := x.source.Read(path, MaxSize)
@@ -153,6 +151,21 @@ func (x *expander) importFiles(at Pos, name string) {
 			x.enterFile(at, path, path, text)
 		}
 	}
+}
+
+func (x *expander) glob(at Pos, pattern string) []string {
+	paths, known := x.globs[pattern]
+	if !known && len(x.globs) == MaxPatterns {
+		x.report.Errorf(at, "imports have more than the limit of %d different patterns", MaxPatterns).Hint("name the files")
+		x.stopped = true
+	} else if !known {
+		var err error
+		if paths, err = x.source.Glob(pattern); err != nil {
+			x.report.Errorf(at, "import %s: %v", pattern, err)
+		}
+		x.globs[pattern] = paths
+	}
+	return paths
 }
 
 func (x *expander) reportMissing(at Pos, name, path string) {

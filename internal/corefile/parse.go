@@ -11,7 +11,7 @@ import (
 //
 // A slip that CoreDNS starts with, such as a "}" too many at the end, is a warning and means here what it means there.
 func Parse(path, text string, source Source, report *Report) []Block {
-	x := expander{source: source, report: report, snippets: map[string][]token{}}
+	x := expander{source: source, report: report, snippets: map[string][]token{}, globs: map[string][]string{}}
 	if x.enterFile(Pos{File: path}, path, filepath.Clean(path), text); x.stopped {
 		return nil
 	}

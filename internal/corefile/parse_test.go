@@ -257,7 +257,8 @@ func TestLimits(t *testing.T) {
 		{"a bomb of nothing", bomb(""), nil, words},
 		{"a bomb of long words", bomb(strings.Repeat("x", 1000)), nil, size},
 		{"a bomb of empty files", bomb("import empty"), files{"empty": ""}, size},
-		{"a bomb of patterns", bomb("import *.none"), nil, size},
+		{"a bomb of patterns", bomb("import *.none"), nil, words},
+		{"too many patterns", numbered("import *.%d\n", MaxPatterns+1), nil, "more than the limit of 1000 different patterns"},
 		{"a bomb of variables", bomb("log {$A}"), files{"$A": strings.Repeat("x", 1<<20)}, size},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -270,15 +271,17 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func numbered(format string, n int) string {
+	var text strings.Builder
+	for i := range n {
+		fmt.Fprintf(&text, format, i)
+	}
+	return text.String()
+}
+
 // large returns Corefiles of n parts each, by their shape.
 func large(n int) map[string]string {
-	repeat := func(format string) string {
-		var text strings.Builder
-		for i := range n {
-			fmt.Fprintf(&text, format, i)
-		}
-		return text.String()
-	}
+	repeat := func(format string) string { return numbered(format, n) }
 	return map[string]string{
 		"server blocks": repeat("z%d.example {\n  errors\n}\n"),
 		"hosts lines":   ". {\nhosts {\n" + repeat("192.0.2.1 h%d.example\n") + "}\n}",

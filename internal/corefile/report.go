@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -131,7 +132,7 @@ func Nearest(word string, choices []string) (nearest string) {
 		return ""
 	}
 	word = strings.ToLower(word)
-	best := min(1+len(word)/4, 3) + 1
+	best := min(1+utf8.RuneCountInString(word)/4, 3) + 1
 	for _, choice := range choices {
 		if distance := slips(word, strings.ToLower(choice)); distance < best {
 			nearest, best = choice, distance
@@ -155,6 +156,9 @@ func slips(a, b string) int {
 
 // Suggest hints at the nearest choice, or else at all of them.
 func (p *Problem) Suggest(word string, choices []string) {
+	if p.Cause == "" { // No Report has kept it.
+		return
+	}
 	if nearest := Nearest(word, choices); nearest != "" {
 		p.Hint("did you mean %q?", nearest)
 	} else if len(choices) <= 24 {

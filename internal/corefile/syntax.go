@@ -17,6 +17,8 @@ const (
 	MaxWords = 1_000_000
 	// MaxImportDepth bounds imports within imports.
 	MaxImportDepth = 32
+	// MaxPatterns bounds the different patterns in imports, each of which is matched against a whole folder.
+	MaxPatterns = 1000
 	// MaxNesting bounds braces within braces.
 	MaxNesting = 8
 )
