@@ -85,7 +85,7 @@ type pair[K uint32 | string] struct {
 const (
 	longestRun = 128
 	// runGrowth is small since append's doubling would leave a third of the index unused.
-	runGrowth = 16
+	runGrowth = 32
 )
 
 // seek returns the place of the first pair whose key is not less than the given one.
@@ -127,7 +127,7 @@ func (p *sortedPairs[K]) remove(key K, owner *entry) {
 			switch pairs = slices.Delete(pairs, at, at+1); {
 			case len(pairs) == 0:
 				p.runs = slices.Delete(p.runs, run, run+1)
-			case cap(pairs)-len(pairs) > 2*runGrowth:
+			case cap(pairs)-len(pairs) > runGrowth+runGrowth/2:
 				p.runs[run] = withRoom(pairs)
 			default:
 				p.runs[run] = pairs
@@ -148,5 +148,5 @@ func (p *sortedPairs[K]) between(first, last K, visit func(*entry) bool) {
 }
 
 func withRoom[K uint32 | string](pairs []pair[K]) []pair[K] {
-	return append(make([]pair[K], 0, len(pairs)+runGrowth), pairs...)
+	return append(make([]pair[K], 0, len(pairs)+min(len(pairs)+1, runGrowth)), pairs...)
 }

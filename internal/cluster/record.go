@@ -61,6 +61,10 @@ func (f *fields) host() Host {
 	return Host{Alias: f.next()}
 }
 
+func (f *fields) endpoint() Endpoint {
+	return Endpoint{Host: f.host(), Hostname: f.next(), Zone: f.next()}
+}
+
 // packer writes records, into a buffer that it uses again.
 type packer struct {
 	scope  Scope
@@ -69,6 +73,9 @@ type packer struct {
 
 // pack returns o's record, which is valid until the next call, or nil if DNS has no use for o.
 func (p *packer) pack(o *Object) []byte {
+	if o.Name == "" {
+		return nil
+	}
 	p.record = p.record[:0]
 	p.key(o.Name, o.Namespace)
 	switch o.Kind {

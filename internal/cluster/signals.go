@@ -50,3 +50,50 @@ func (s *signals) ofName(t topic, key Key) *change.Signal {
 func (s *signals) ofAddress(t topic, address netip.Addr) *change.Signal {
 	return &s.striped[t][maphash.Comparable(s.seed, address.As16())%stripes]
 }
+
+// signal fires what a change means for the object's own name and for its addresses.
+func (s *Store) signal(kind Kind, old, fresh *entry) {
+	for _, e := range [...]*entry{old, fresh} {
+		switch {
+		case e == nil:
+		case kind == Namespaces:
+			s.signals.ofName(namespaceTopic, e.key()).Fire()
+		case kind == Services, kind == ServiceImports:
+			s.signals.ofName(serviceTopic, e.key()).Fire()
+			s.index(kind, e, func(_ *addressIndex, address netip.Addr, _ *entry) { s.signalOwner(address) })
+		case kind == Pods:
+			s.index(kind, e, func(_ *addressIndex, address netip.Addr, _ *entry) { s.signals.ofAddress(podTopic, address).Fire() })
+		}
+	}
+	if kind == EndpointSlices {
+		s.signalEndpoints(sliceIn(recordOf(old)), sliceIn(recordOf(fresh)))
+	}
+}
+
+// signalEndpoints spares the addresses that two versions of a slice have in common.
+func (s *Store) signalEndpoints(before, after Slice) {
+	old, fresh := fields(before.Endpoints), fields(after.Endpoints)
+	for old != "" || fresh != "" {
+		switch gone, come := old.endpoint(), fresh.endpoint(); {
+		case before.Service != after.Service:
+			s.signalOwner(gone.Address)
+			s.signalOwner(come.Address)
+		case gone != come:
+			s.diff[gone]--
+			s.diff[come]++
+		}
+	}
+	for endpoint, balance := range s.diff {
+		if balance != 0 {
+			s.signalOwner(endpoint.Address)
+		}
+	}
+	clear(s.diff)
+}
+
+func (s *Store) signalOwner(address netip.Addr) {
+	if address.IsValid() {
+		s.signals.ofAddress(ownerTopic, address).Fire()
+		s.signals.anyOwner.Fire()
+	}
+}

@@ -193,49 +193,6 @@ func (s *Store) setSlices(kind Kind, key Key, list []*entry) {
 	}
 }
 
-// signal fires what a change means for the object's own name and for its addresses.
-func (s *Store) signal(kind Kind, old, fresh *entry) {
-	for _, e := range [...]*entry{old, fresh} {
-		switch {
-		case e == nil:
-		case kind == Namespaces:
-			s.signals.ofName(namespaceTopic, e.key()).Fire()
-		case kind == Services, kind == ServiceImports:
-			s.signals.ofName(serviceTopic, e.key()).Fire()
-			s.index(kind, e, func(_ *addressIndex, address netip.Addr, _ *entry) { s.signalOwner(address) })
-		case kind == Pods:
-			s.index(kind, e, func(_ *addressIndex, address netip.Addr, _ *entry) { s.signals.ofAddress(podTopic, address).Fire() })
-		}
-	}
-	if kind == EndpointSlices {
-		s.signalEndpoints(sliceIn(recordOf(old)), sliceIn(recordOf(fresh)))
-	}
-}
-
-// signalEndpoints spares the addresses that two versions of a slice have in common.
-func (s *Store) signalEndpoints(before, after Slice) {
-	for i, slice := range [...]Slice{before, after} {
-		for endpoint := range slice.Endpoints.All() {
-			if before.Service == after.Service {
-				s.diff[endpoint] += 2*i - 1
-			} else {
-				s.signalOwner(endpoint.Address)
-			}
-		}
-	}
-	for endpoint, balance := range s.diff {
-		if balance != 0 {
-			s.signalOwner(endpoint.Address)
-		}
-	}
-	clear(s.diff)
-}
-
-func (s *Store) signalOwner(address netip.Addr) {
-	s.signals.ofAddress(ownerTopic, address).Fire()
-	s.signals.anyOwner.Fire()
-}
-
 // Records ranges over all objects as they are now, in the form that RestoreRecord takes.
 func (s *Store) Records() iter.Seq2[Kind, string] {
 	var all [kinds][]*entry

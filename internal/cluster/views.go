@@ -118,7 +118,7 @@ type Endpoints string
 // All ranges over the endpoints.
 func (e Endpoints) All() iter.Seq[Endpoint] {
 	return func(yield func(Endpoint) bool) {
-		for f := fields(e); f != "" && yield(Endpoint{Host: f.host(), Hostname: f.next(), Zone: f.next()}); {
+		for f := fields(e); f != "" && yield(f.endpoint()); {
 		}
 	}
 }

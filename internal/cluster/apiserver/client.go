@@ -22,10 +22,10 @@ import (
 
 const (
 	dialTimeout = 5 * time.Second
-	// A connection that is silent for pingAfter is pinged, and closed if that goes unanswered for pingTimeout.
-	pingAfter, pingTimeout = 15 * time.Second, 10 * time.Second
-	// window bounds what the server may send ahead of the decoder. The default would let each list buffer 4 MiB.
-	window = 256 << 10
+	// A connection that is silent for probeAfter is probed, and closed after two probes that go unanswered.
+	probeAfter, probeInterval = 15 * time.Second, 5 * time.Second
+	// spareLife is long enough for a list's next page, and too short for a spare connection to die unnoticed.
+	spareLife = 2 * time.Second
 
 	// What client-go has for the one of a rate and a burst that is not given.
 	defaultQPS, defaultBurst = 5, 10
@@ -58,12 +58,14 @@ func newClient(config Config, registry *metrics.Registry) (*client, error) {
 		return nil, fmt.Errorf("the token: %w", err)
 	}
 	c := &client{config: config, server: server, limiter: rate.NewLimiter(rate.Inf, 0)}
+	keepAlive := net.KeepAliveConfig{Enable: true, Idle: probeAfter, Interval: probeInterval, Count: 2}
+	// This speaks HTTP/1.1, which takes a quarter less CPU than HTTP/2: no goroutine stands between the socket and the
+	// decoder. Nor does a list pile up in a buffer, and giving up on a watch also gives up on its connection.
 	c.transport = &http.Transport{
 		Proxy:           http.ProxyFromEnvironment,
-		DialContext:     (&net.Dialer{Timeout: dialTimeout, KeepAliveConfig: keepAlive()}).DialContext,
+		DialContext:     (&net.Dialer{Timeout: dialTimeout, KeepAliveConfig: keepAlive}).DialContext,
 		TLSClientConfig: secure, TLSHandshakeTimeout: 2 * dialTimeout,
-		DisableCompression: true, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute,
-		HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingTimeout, MaxReceiveBufferPerStream: window},
+		DisableCompression: true, IdleConnTimeout: spareLife, MaxIdleConnsPerHost: 8,
 	}
 	if config.Proxy != "" {
 		proxy, err := url.Parse(config.Proxy)
@@ -89,14 +91,9 @@ func newClient(config Config, registry *metrics.Registry) (*client, error) {
 	return c, nil
 }
 
-// keepAlive does for HTTP/1 what pings do for HTTP/2.
-func keepAlive() net.KeepAliveConfig {
-	return net.KeepAliveConfig{Enable: true, Idle: pingAfter, Interval: pingTimeout / 2, Count: 2}
-}
-
 var (
-	errUnreachable = errors.New("no answer from the API server")
-	errSilent      = errors.New("it has been silent for too long")
+	errUnreachable = errors.New("the request failed")
+	errSilent      = errors.New("the API server has been silent for too long")
 )
 
 // get returns the body of a successful response. Reads from it fail with errSilent once they have waited for the
@@ -185,10 +182,10 @@ func (b *body) Read(p []byte) (int, error) {
 
 func (b *body) Close() {
 	b.watchdog.Stop()
+	b.cancel(nil)
 	if b.source != nil {
 		b.source.Close()
 	}
-	b.cancel(nil)
 }
 
 // statusError is the API server's refusal of a request, or its reason for ending a watch.

@@ -178,23 +178,24 @@ func TestRealAPIServer(t *testing.T) {
 	c.addService("b")
 	link := newLink(t, c.address)
 	config := Config{Server: link.address, CA: c.ca, Token: Secret{File: filepath.Join(c.folder, "token")}}
-	w := startWatcher(t, config, cluster.Scope{Endpoints: true, Pods: true, Imports: true}, time.Minute)
+	w := startWatcher(t, config, cluster.Scope{Endpoints: true, Pods: true, Imports: true}, 5*time.Second)
 	step := func(name string, run func()) {
 		t.Log(name)
 		run()
 	}
 
-	step("a streamed list", func() {
+	step("the first list", func() {
 		w.expect(cluster.Services, "a b")
 		w.expect(cluster.ServiceImports, "far")
-		if strings.Contains(w.logged(), "in pages") {
-			t.Error("the list was not streamed")
+		w.expectLog("In step")
+		// The API server streams lists only on etcd 3.4.31, 3.5.13 or later.
+		if log := w.logged(); strings.Count(log, "in pages") != strings.Count(log, "RequestWatchProgress is disabled") {
+			t.Error("a list that could have been streamed was not")
 		}
 	})
 	step("a connection that dies silently", func() {
 		link.era.Add(1)
 		c.addService("c")
-		time.Sleep(pingAfter)
 		w.expect(cluster.Services, "a b c")
 	})
 	step("a restart with another token, and changes that were missed", func() {
@@ -218,7 +219,7 @@ func TestRealAPIServer(t *testing.T) {
 		c.startServer("second", "--feature-gates=WatchList=false")
 		link.down.Store(false)
 		w.expect(cluster.Services, "c d")
-		w.expectLog("Listing Namespaces in pages")
+		w.expectLog("Listing Namespaces in pages, since a streamed list failed: 422")
 		plugintest.Eventually(t, "the last page is in", func() bool { return w.HasNamespace(cluster.Untracked{}, "team-99") })
 		c.addService("e")
 		w.expect(cluster.Services, "c d e")

@@ -81,6 +81,10 @@ func (f *follower) run(ctx context.Context) {
 		}
 		if time.Since(began) >= steady && len(f.version) > 0 {
 			f.pause = 0
+			if _, answered := errors.AsType[*statusError](err); err != nil && !answered && !errors.Is(err, errUnreachable) {
+				f.log.Debugf("The watch on %ss broke: %v", f.kind, err) // Load balancers do that. It is news if the next fails too.
+				err = nil
+			}
 		}
 		switch {
 		case f.paging && !wasPaging:
@@ -171,7 +175,10 @@ func (f *follower) watch(ctx context.Context) (err error) {
 		if err := f.apply(eventType, listing); err != nil {
 			return err
 		}
-		if listing && eventType == bookmark && f.item.endsList {
+		if listing && eventType == bookmark {
+			if !f.item.endsList {
+				return errors.New("the server took the request for a plain watch")
+			}
 			listing = false
 			f.store.EndList(f.kind)
 		}

@@ -65,6 +65,7 @@ func (d *jsonDecoder) list(into *item, each func()) (p page, err error) {
 			return err
 		})
 	})
+	d.More() // Reading to the end keeps the connection open.
 	return p, err
 }
 

@@ -101,7 +101,7 @@ func (d *protobufDecoder) list(into *item, each func()) (found page, err error) 
 		err = d.err
 	}
 	if err == nil {
-		_, _ = d.source.Discard(64) // The envelope's last fields. Reading to the end keeps an HTTP/1 connection open.
+		_, _ = d.source.Discard(64) // The envelope's last fields. Reading to the end keeps the connection open.
 	}
 	return found, err
 }

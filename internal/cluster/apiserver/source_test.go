@@ -139,7 +139,6 @@ func newScripted(t *testing.T, resource string, protobuf bool) *scripted {
 		case <-ending:
 		}
 	}))
-	server.EnableHTTP2 = true
 	server.Config.ErrorLog = log.New(io.Discard, "", 0) // It would tell of each spare connection that is dropped.
 	server.StartTLS()
 	t.Cleanup(func() {
@@ -216,6 +215,7 @@ func TestPagesAreTheFallBack(t *testing.T) {
 		"refused": func(e *exchange) { e.reply(http.StatusUnprocessableEntity, &meta.Status{}) },
 		"failed":  func(e *exchange) { e.send(failed, &meta.Status{Code: http.StatusInternalServerError}).end() },
 		"cut":     func(e *exchange) { e.send(added, named("gone", "1")).end() },
+		"ignored": func(e *exchange) { e.send(bookmark, named("", "1")) },
 		"garbled": func(e *exchange) { e.send("WHAT", named("gone", "1")).end() },
 	} {
 		t.Run(name, func(t *testing.T) {

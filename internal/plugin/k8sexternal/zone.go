@@ -55,12 +55,11 @@ func (z *zone) serve(q *pipeline.Query) *pipeline.Answer {
 	if !ok || strings.Count(relative, ".") > 3 {
 		return z.Missing(q)
 	}
-	// With fallthrough the zone holds outside names too, and those never wait.
-	if z.Fallthrough.Contain(q.Name) && !z.Known(q.Reuse) || !z.Await(q) {
-		return z.Unknown(q)
-	}
 	labels := strings.Split(relative, ".")
+	likelyOutside := z.Fallthrough.Contain(q.Name) && (len(labels) == 1 || z.Apex == ".")
 	switch {
+	case likelyOutside && !z.Known(q.Reuse), !z.Await(q):
+		return z.Unknown(q)
 	case !z.Shows(q.Reuse, labels[len(labels)-1]):
 		return z.Missing(q)
 	case len(labels) == 1:

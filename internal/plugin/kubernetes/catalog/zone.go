@@ -104,7 +104,8 @@ func (z *Zone) CNAME(name, target string) *dns.CNAME {
 	return &dns.CNAME{Hdr: pipeline.Header(name, dns.TypeCNAME, z.TTL), Target: dns.Fqdn(target)}
 }
 
-// Alias answers with a CNAME record, and with whatever the handler has for its target. A nil one is the whole server.
+// Alias answers with a CNAME record, and with its target's records: from h, which serves this zone, or else from the
+// whole server.
 func (z *Zone) Alias(q *pipeline.Query, target string, h pipeline.Handler) *pipeline.Answer {
 	alias := z.CNAME(q.Name, target)
 	a := z.Answer(q, alias)
@@ -116,6 +117,7 @@ func (z *Zone) Alias(q *pipeline.Query, target string, h pipeline.Handler) *pipe
 		found = q.Lookup(alias.Target, q.Type)
 	} else {
 		found = q.Ask(h, alias.Target, q.Type)
+		a.Ns = found.Ns // The SOA of a denial, which is this zone's.
 	}
 	for _, rr := range found.Answer {
 		if rr.Header().Name != q.Name { // It is if aliases form a loop.
