@@ -42,9 +42,9 @@ func newPod(s subject, options Options) *pod {
 // mountOf returns the innermost Mount that holds a path, or the zero Mount.
 func (p *pod) mountOf(path string) (innermost Mount) {
 	for _, m := range p.mounts {
-		_, holds := under(m.Path, inPod(path))
 		// A relative name is beside the Corefile, which a Mount of a folder further out does not replace.
-		if _, inside := under(configFolder, m.Path); holds && (inside || filepath.IsAbs(path)) && len(m.Path) >= len(innermost.Path) {
+		applies := filepath.IsAbs(path) || under(configFolder, m.Path)
+		if applies && under(m.Path, inPod(path)) && len(m.Path) >= len(innermost.Path) {
 			innermost = m
 		}
 	}

@@ -20,10 +20,10 @@ type volume interface {
 	glob(pattern string, importing bool) ([]string, error)
 }
 
-// under returns path relative to folder, if it is that or lies below it.
-func under(folder, path string) (string, bool) {
+// under reports whether path is folder or lies below it.
+func under(folder, path string) bool {
 	rest, err := filepath.Rel(folder, path)
-	return rest, err == nil && filepath.IsLocal(rest)
+	return err == nil && filepath.IsLocal(rest)
 }
 
 // inPod returns the absolute form of a path, taking a relative one to be beside the Corefile.
@@ -64,13 +64,11 @@ func (m mounted) glob(pattern string, _ bool) ([]string, error) {
 type folder string
 
 func (f folder) find(path string) volume {
-	if _, ok := under(configFolder, path); ok || !filepath.IsAbs(path) {
+	if under(configFolder, path) || !filepath.IsAbs(path) {
 		return mounted{configFolder, string(f)}
 	}
-	if own, err := filepath.Abs(string(f)); err == nil {
-		if _, ok := under(own, path); ok {
-			return mounted{own, string(f)}
-		}
+	if own, err := filepath.Abs(string(f)); err == nil && under(own, path) {
+		return mounted{own, string(f)}
 	}
 	return keys{}
 }

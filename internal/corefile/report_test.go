@@ -42,7 +42,7 @@ func TestReportIsBounded(t *testing.T) {
 }
 
 func TestNearest(t *testing.T) {
-	for word, want := range map[string]string{"rewirte": "rewrite", "LOG": "log", "lgo": "log", "froward": "forward", "vcluster": ""} {
+	for word, want := range map[string]string{"rewrtie": "rewrite", "LOG": "log", "lgo": "log", "froward": "forward", "vcluster": ""} {
 		if got := Nearest(word, []string{"forward", "log", "rewrite"}); got != want {
 			t.Errorf("%s: got %q, want %q", word, got, want)
 		}

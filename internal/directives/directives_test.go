@@ -26,7 +26,7 @@ func TestOrderIsCoreDNSs(t *testing.T) {
 
 func TestExplain(t *testing.T) {
 	for _, c := range []struct{ name, line, want string }{
-		{"a slip", "rewirte name a b", `unknown directive "rewirte"; did you mean "rewrite"?`},
+		{"a slip", "rewrtie name a b", `unknown directive "rewrtie"; did you mean "rewrite"?`},
 		{"a capital", "Cache", `unknown directive "Cache"; did you mean "cache"?`},
 		{"a slip for import", "imprt a", `unknown directive "imprt"; did you mean "import"?`},
 		{"a colon as in YAML", "health: {\n}", `unknown directive "health:"; did you mean "health"?`},
