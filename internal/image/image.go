@@ -1,0 +1,87 @@
+// Package image builds keeldns's container images with no container engine. The same source and Go release give the
+// same bytes.
+package image
+
+import (
+	"context"
+	"encoding/pem"
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"golang.org/x/crypto/x509roots/fallback/bundle"
+
+	"github.com/keeldns/keeldns/internal/image/capability"
+	"github.com/keeldns/keeldns/internal/version"
+)
+
+// user is the one that distroless images, and so CoreDNS's, run as. It is a number, since runAsNonRoot refuses a name.
+const user = 65532
+
+// Compiler gives a main package, such as cmd/keeldns, as a static program for Linux.
+type Compiler func(ctx context.Context, pkg, arch string) ([]byte, error)
+
+// Build makes an image for each architecture, and an index of them.
+func Build(ctx context.Context, compile Compiler, archs ...string) (v1.ImageIndex, error) {
+	var images []v1.Image
+	for _, arch := range archs {
+		server, err := compile(ctx, "cmd/keeldns", arch)
+		if err != nil {
+			return nil, err
+		}
+		img, err := FromScratch(arch, files(server), v1.Config{
+			Entrypoint: []string{"/keeldns"},
+			User:       fmt.Sprintf("%d:%d", user, user),
+			WorkingDir: "/",
+			Labels: map[string]string{
+				"org.opencontainers.image.title":   "keeldns",
+				"org.opencontainers.image.version": version.Number,
+			},
+		})
+		if err != nil {
+			return nil, err
+		}
+		images = append(images, img)
+	}
+	return Index(images...)
+}
+
+// Index lists images by their platforms.
+func Index(images ...v1.Image) (v1.ImageIndex, error) {
+	var index v1.ImageIndex = empty.Index
+	for _, img := range images {
+		config, err := img.ConfigFile()
+		if err != nil {
+			return nil, err
+		}
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: img, Descriptor: v1.Descriptor{Platform: config.Platform()}})
+	}
+	return index, nil
+}
+
+func files(server []byte) []File {
+	return []File{
+		{Path: "etc/", Mode: 0o755},
+		// node-cache's manifest has the agent write here, and mounts nothing for it.
+		{Path: "etc/Corefile", Mode: 0o644, Owner: user},
+		{Path: "etc/ssl/", Mode: 0o755},
+		{Path: "etc/ssl/certs/", Mode: 0o755},
+		{Path: "etc/ssl/certs/ca-certificates.crt", Mode: 0o644, Content: roots()},
+		{Path: "tmp/", Mode: 0o1777},
+		{Path: "keeldns", Mode: 0o755, Content: server, Capabilities: capability.Attribute()},
+		// For manifests that name the program of the image that this one replaces.
+		{Path: "coredns", Mode: 0o777, Link: "keeldns"},
+		{Path: "node-cache", Mode: 0o777, Link: "keeldns"},
+	}
+}
+
+// roots are Mozilla's certificate authorities, without those that it trusts only on terms that PEM cannot carry.
+func roots() (text []byte) {
+	for root := range bundle.Roots() {
+		if root.Constraint == nil {
+			text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
+		}
+	}
+	return text
+}
