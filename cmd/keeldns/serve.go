@@ -26,6 +26,7 @@ const serveUsage = `keeldns is a DNS server for Kubernetes that takes CoreDNS's 
 Usage:
   keeldns [flags]        serve a Corefile
   keeldns check FILE     check a Corefile, a ConfigMap or Helm values
+  keeldns node [flags]   be a node's resolver, in node-cache's place
   keeldns demo           serve a sample cluster on 127.0.0.1:1053`
 
 // defaultCorefile is what CoreDNS serves when it finds none.

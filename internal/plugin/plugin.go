@@ -43,6 +43,8 @@ type Setup struct {
 	Settings *Settings
 	// Source is where Parse reads files.
 	Source corefile.Source
+
+	used map[string]bool
 }
 
 // Line is the directive's first line: its only one, unless it Repeats.
@@ -58,12 +60,13 @@ func (s *Setup) Path(name string) string {
 
 // Has reports whether the server block uses a directive.
 func (s *Setup) Has(directive string) bool {
-	for _, d := range s.Block.Directives {
-		if d.Name == directive {
-			return true
+	if s.used == nil {
+		s.used = map[string]bool{}
+		for _, d := range s.Block.Directives {
+			s.used[d.Name] = true
 		}
 	}
-	return false
+	return s.used[directive]
 }
 
 // Settings is what directives say about their server block or the process, rather than about queries.

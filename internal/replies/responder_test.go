@@ -128,7 +128,7 @@ func BenchmarkHit(b *testing.B) {
 }
 
 func BenchmarkNewName(b *testing.B) {
-	for _, suffix := range []string{"shop.svc.cluster.local", "example.com"} {
+	for _, suffix := range []string{"shop.svc.cluster.local", "shop.pod.cluster.local"} {
 		b.Run(suffix, func(b *testing.B) {
 			respond, _ := responder(b)
 			packet := packetFor(b, "A 00000000."+suffix)

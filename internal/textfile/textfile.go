@@ -58,7 +58,8 @@ func (s Stamp) Equal(other Stamp) bool {
 	if s.info == nil || other.info == nil {
 		return s.info == other.info
 	}
-	return os.SameFile(s.info, other.info) && s.info.Size() == other.info.Size() && s.info.ModTime().Equal(other.info.ModTime())
+	return os.SameFile(s.info, other.info) && s.info.Size() == other.info.Size() &&
+		s.info.Mode() == other.info.Mode() && s.info.ModTime().Equal(other.info.ModTime())
 }
 
 // Follow looks at a file at each interval and calls changed whenever it differs from the last look, the first of

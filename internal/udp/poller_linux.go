@@ -15,6 +15,7 @@ import (
 // Poller reads from any number of Conns on one thread.
 type Poller struct {
 	epoll descriptor
+	pacer *pacer
 	alarm int // An eventfd that ends Run.
 
 	mu    sync.Mutex
@@ -32,7 +33,10 @@ func NewPoller() (*Poller, error) {
 		p.epoll.Close()
 		return nil, os.NewSyscallError("eventfd", err)
 	}
-	if err = p.watch(p.alarm); err != nil {
+	if err = p.watch(p.alarm); err == nil {
+		p.pacer, err = newPacer(epoll)
+	}
+	if err != nil {
 		p.close()
 		return nil, err
 	}
@@ -54,6 +58,7 @@ func (p *Poller) watch(fd int) error {
 // Run calls the Receivers, one at a time, until ctx ends.
 func (p *Poller) Run(ctx context.Context) {
 	defer p.close()
+	defer p.pacer.close()
 	context.AfterFunc(ctx, func() { _, _ = unix.Write(p.alarm, []byte{1, 0, 0, 0, 0, 0, 0, 1}) })
 	var (
 		events    [16]unix.EpollEvent
@@ -65,6 +70,7 @@ func (p *Poller) Run(ctx context.Context) {
 		envelopes[i].attach(&headers[i], buffers[i][:], 0)
 	}
 	for {
+		p.pacer.await()
 		ready, _ := unix.EpollWait(p.epoll.fd, events[:], -1) // Only a signal can interrupt it.
 		for _, event := range events[:max(ready, 0)] {
 			if int(event.Fd) == p.alarm {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -15,12 +16,14 @@ import (
 
 const batchSize = 32
 
-// Socket is a serving socket. A goroutine in Batch.Read holds a thread.
+// Socket is a serving socket with one reader, which holds a thread while it is busy.
 type Socket struct {
 	descriptor
 	local    netip.AddrPort
 	wildcard bool
 	stopped  atomic.Bool
+	pacer    *pacer
+	oversize sync.Mutex
 }
 
 // Listen opens sockets for about count readers, with so many bytes of receive buffer each if the system allows.
@@ -64,14 +67,21 @@ func listen(address netip.AddrPort, buffer int, oneFamily bool) (*Socket, error)
 	} else if s.wildcard {
 		set(unix.SOL_IPV6, unix.IPV6_RECVPKTINFO, 1)
 	}
+	if ip.Is4() {
+		// A packet that must not be fragmented needs no ID, and making one is the dearest step in sending it.
+		set(unix.SOL_IP, unix.IP_MTU_DISCOVER, unix.IP_PMTUDISC_DO)
+	}
 	if oneFamily && ip.Is6() {
 		set(unix.SOL_IPV6, unix.IPV6_V6ONLY, 1)
 	}
 	if err == nil {
 		err = os.NewSyscallError("bind", unix.Bind(fd, sockaddr(address)))
 	}
+	if err == nil {
+		s.pacer, err = newPacer(fd)
+	}
 	if err != nil {
-		s.Close()
+		s.descriptor.Close()
 		return nil, err
 	}
 	s.local = boundAddress(fd)
@@ -89,6 +99,12 @@ func (s *Socket) Stop() {
 	_ = unix.Shutdown(s.fd, unix.SHUT_RD) // It wakes the reader.
 }
 
+// Close closes the socket.
+func (s *Socket) Close() {
+	s.pacer.close()
+	s.descriptor.Close()
+}
+
 // Send sends one reply, from the address that was asked. It does not block.
 func (s *Socket) Send(reply []byte, remote, local netip.AddrPort) error {
 	var (
@@ -100,8 +116,25 @@ func (s *Socket) Send(reply []byte, remote, local netip.AddrPort) error {
 		controlSize = e.control.set(local.Addr())
 	}
 	e.attach(&headers[0], reply, controlSize)
-	_, err := s.mmsg(unix.SYS_SENDMMSG, headers[:], unix.MSG_DONTWAIT)
+	_, err := s.send(headers[:])
 	return err
+}
+
+// send sends some of the messages, or fails on the first.
+func (s *Socket) send(headers []mmsghdr) (int, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	n, err := mmsg(unix.SYS_SENDMMSG, s.fd, headers, unix.MSG_DONTWAIT)
+	if !errors.Is(err, unix.EMSGSIZE) || !s.local.Addr().Is4() {
+		return n, err
+	}
+	// The client asked for more than the path takes in one piece, and no option allows fragments for a single message.
+	s.oversize.Lock()
+	defer s.oversize.Unlock()
+	_ = unix.SetsockoptInt(s.fd, unix.SOL_IP, unix.IP_MTU_DISCOVER, unix.IP_PMTUDISC_WANT)
+	n, err = mmsg(unix.SYS_SENDMMSG, s.fd, headers, unix.MSG_DONTWAIT)
+	_ = unix.SetsockoptInt(s.fd, unix.SOL_IP, unix.IP_MTU_DISCOVER, unix.IP_PMTUDISC_DO)
+	return n, err
 }
 
 // Batch reads from a Socket and answers on it. It belongs to one goroutine.
@@ -128,6 +161,7 @@ func (b *Batch) Read() ([]Datagram, error) {
 	for i := range b.received {
 		b.envelopes[i].attach(&b.in[i], b.buffers[i][:], controlSize)
 	}
+	s.pacer.await()
 	var err error
 	if b.received, err = mmsg(unix.SYS_RECVMMSG, s.fd, b.in[:], unix.MSG_WAITFORONE); err != nil {
 		return nil, os.NewSyscallError("recvmmsg", err)
@@ -160,7 +194,7 @@ func (b *Batch) Answer() (failed int) {
 		count++
 	}
 	for sent := 0; sent < count; {
-		n, err := mmsg(unix.SYS_SENDMMSG, b.socket.fd, b.out[sent:count], unix.MSG_DONTWAIT)
+		n, err := b.socket.send(b.out[sent:count])
 		if sent += n; err != nil {
 			sent, failed = sent+1, failed+1
 		}

@@ -1,7 +1,7 @@
 // Package udp moves datagrams in batches: a Socket for serving, and a Poller with Conns for asking others.
 //
-// On Linux it makes its own system calls, outside Go's network poller, which would wake a thread for every datagram
-// sent. Elsewhere, or with the build tag "portable", it uses package net, one datagram at a time.
+// On Linux it makes its own system calls. Its sockets are not in Go's network poller, which would wake a thread for every
+// datagram sent. Elsewhere, or with the build tag "portable", it uses package net, one datagram at a time.
 package udp
 
 import (

@@ -2,9 +2,11 @@
 package bind
 
 import (
+	"io/fs"
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/plugin"
@@ -51,6 +53,9 @@ func addresses(line *corefile.Args) (all []netip.Addr) {
 }
 
 func interfaceAddresses(name string) (all []netip.Addr, err error) {
+	if strings.Trim(name, "0123456789.") == "" || strings.ContainsAny(name, ":/") {
+		return nil, fs.ErrNotExist // A mistyped address, for which the system need not be asked.
+	}
 	link, err := net.InterfaceByName(name)
 	if err != nil {
 		return nil, err

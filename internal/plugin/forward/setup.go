@@ -39,9 +39,10 @@ type rule struct {
 func parse(s *plugin.Setup) plugin.Builder {
 	s.Settings.AnyClass = true
 	var rules []*rule
+	taken := map[string]bool{}
 	for _, line := range s.Lines {
 		r := parseRule(s, line)
-		warn(s, line, r, rules)
+		warn(s, line, r, taken)
 		rules = append(rules, r)
 	}
 	return func(env *plugin.Env, next pipeline.Handler) (pipeline.Handler, error) {

@@ -9,17 +9,24 @@ import (
 	"github.com/keeldns/keeldns/internal/plugin"
 )
 
-// warn reports what is wrong with a rule that parses.
-func warn(s *plugin.Setup, line *corefile.Args, r *rule, earlier []*rule) {
+// warn reports what is wrong with a rule that parses. It keeps in taken the zones that rules leave nothing of.
+func warn(s *plugin.Setup, line *corefile.Args, r *rule, taken map[string]bool) {
 	if line.Failed() {
 		return
 	}
 	from := r.from[0]
+	above := from
+	for above != "." && !taken[above] {
+		above = dnsname.Parent(above)
+	}
 	switch {
-	case slices.ContainsFunc(earlier, func(e *rule) bool { return e.takesAll(from) }):
+	case taken[above]:
 		line.Warnf("can never match: an earlier forward takes all of %s", from).Hint("put the longer zone first, or list both upstreams on one line")
 	case !s.Has("rewrite") && !slices.ContainsFunc(s.Zones, func(zone string) bool { return r.from.Contain(zone) || dnsname.Under(from, zone) }):
 		line.Warnf("can never match: %s lies outside the server block's zones", from).Hint(`write "." to forward all that the block gets`)
+	}
+	for _, zone := range r.from {
+		taken[zone] = taken[zone] || len(r.except) == 0 && len(r.next) == 0 && !r.nextOnNoData
 	}
 	for i, d := range r.destinations {
 		ip := d.Address.Addr()
@@ -33,10 +40,6 @@ func warn(s *plugin.Setup, line *corefile.Args, r *rule, earlier []*rule) {
 				Hint("name a resolver that pods can reach, unless the server runs on the host's network")
 		}
 	}
-}
-
-func (r *rule) takesAll(zone string) bool {
-	return r.from.Contain(zone) && len(r.except) == 0 && len(r.next) == 0 && !r.nextOnNoData
 }
 
 func listensAt(s *plugin.Setup, address netip.AddrPort) bool {

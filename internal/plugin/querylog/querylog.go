@@ -51,7 +51,7 @@ func parseRule(line *corefile.Args) (r rule) {
 	for line.More() {
 		if line.Left() == 1 && strings.Contains(line.Peek(), "{") {
 			format = strings.NewReplacer("{common}", common, "{combined}", combined).Replace(line.Word("the format"))
-		} else {
+		} else if !line.Accept("") { // An unset variable, which has had its warning.
 			r.zones = append(r.zones, line.Zone("the name")...)
 		}
 	}

@@ -1,0 +1,80 @@
+//go:build !portable
+
+package udp
+
+import (
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/keeldns/keeldns/internal/clock"
+)
+
+// A reader is busy at busyReads in a window, which is 2,000 a second. The window must be shorter than the 10 ms for
+// which the runtime lets a goroutine keep its processor.
+const (
+	window    = 5 * time.Millisecond
+	busyReads = 10
+)
+
+// pacer chooses how a reader waits. A busy one does best to block in its system call. A quiet one waits in Go's network
+// poller, because the runtime meets each long system call with some sixty wake-ups of its monitor thread.
+type pacer struct {
+	watched int
+	epoll   *os.File // Holds watched while the reader is quiet. The network poller watches this in turn.
+	number  int
+	conn    syscall.RawConn
+	ready   func(epoll uintptr) bool
+	events  [1]unix.EpollEvent
+
+	quiet bool
+	reads int
+	since clock.Instant
+}
+
+func newPacer(watched int) (*pacer, error) {
+	number, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	_ = unix.SetNonblock(number, true) // It is what makes NewFile use the network poller.
+	p := &pacer{watched: watched, epoll: os.NewFile(uintptr(number), "epoll"), number: number}
+	p.conn, _ = p.epoll.SyscallConn() // It fails only for a closed file.
+	p.ready = func(epoll uintptr) bool {
+		n, _ := unix.EpollWait(int(epoll), p.events[:], 0)
+		return n != 0
+	}
+	return p, nil
+}
+
+// await comes before each blocking read. If anything in it fails, the read itself does the waiting.
+func (p *pacer) await() {
+	now := clock.Now()
+	if p.reads++; now.Sub(p.since) >= window {
+		quiet := time.Duration(p.reads)*window < busyReads*now.Sub(p.since)
+		if p.reads, p.since = 0, now; quiet != p.quiet {
+			p.setQuiet(quiet)
+		}
+		if !quiet {
+			runtime.Gosched() // The monitor thread takes the processor from a goroutine that never yields.
+		}
+	}
+	if p.quiet {
+		_ = p.conn.Read(p.ready)
+	}
+}
+
+func (p *pacer) setQuiet(quiet bool) {
+	operation := unix.EPOLL_CTL_DEL
+	if quiet {
+		operation = unix.EPOLL_CTL_ADD
+	}
+	if unix.EpollCtl(p.number, operation, p.watched, &unix.EpollEvent{Events: unix.EPOLLIN}) == nil {
+		p.quiet = quiet
+	}
+}
+
+func (p *pacer) close() { _ = p.epoll.Close() }
