@@ -27,6 +27,8 @@ type Budget struct {
 	Pending int
 	// Connections is the number of TCP and TLS clients, and Backlog the bytes of replies that they have yet to read.
 	Connections, Backlog int
+	// Kernel is the bytes for the kernel table. It is zero except after WithKernel.
+	Kernel int
 }
 
 // Detect returns the Budget for the process's cgroup.
@@ -39,13 +41,23 @@ func Detect() Budget {
 }
 
 // For returns the Budget for a limit in bytes, where zero is none.
-func For(limit int64) Budget {
-	usable := assumed
+func For(limit int64) Budget { return divide(limit, 0) }
+
+// WithKernel returns the Budget for the same limit with a share for the kernel table, which all others pay for.
+func (b Budget) WithKernel() Budget { return divide(b.Limit, min(usableOf(b.Limit)/10, 16*mib)) }
+
+func usableOf(limit int64) int {
 	if limit > 0 {
-		usable = int(max(min(limit, generous)-reserved, 16*mib))
+		return int(max(min(limit, generous)-reserved, 16*mib))
 	}
+	return assumed
+}
+
+func divide(limit int64, kernel int) Budget {
+	usable := usableOf(limit) - kernel
 	return Budget{
 		Limit:       limit,
+		Kernel:      kernel,
 		Replies:     min(usable/10, 32*mib),
 		Caches:      usable / 10,
 		Pending:     usable / 5 / pendingCost,
@@ -54,11 +66,11 @@ func For(limit int64) Budget {
 	}
 }
 
-// Heap is the soft limit for the Go runtime, or zero. It leaves room for the program's pages and for socket buffers,
-// which the cgroup is charged for too.
+// Heap is the soft limit for the Go runtime, or zero. It leaves room for the program's pages, and for socket buffers and
+// the kernel table, which the cgroup is charged for too.
 func (b Budget) Heap() int64 {
 	if b.Limit == 0 {
 		return 0
 	}
-	return max(b.Limit*9/10-reserved, b.Limit/2)
+	return max(b.Limit*9/10-reserved, b.Limit/2) - int64(b.Kernel)
 }

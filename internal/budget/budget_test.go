@@ -4,10 +4,11 @@ import "testing"
 
 func TestSharesFitTheLimit(t *testing.T) {
 	for _, limit := range []int64{48 * mib, 70 * mib, 170 * mib, 512 * mib, 64 << 30} {
-		b := For(limit)
-		shares := int64(b.Replies + b.Caches + b.Pending*pendingCost + b.Connections*connectionCost + b.Backlog)
-		if shares > b.Heap()*3/4 || b.Heap() >= limit {
-			t.Errorf("with %d MiB, the shares are %d MiB of a heap of %d MiB", limit/mib, shares/mib, b.Heap()/mib)
+		for _, b := range []Budget{For(limit), For(limit).WithKernel()} {
+			shares := int64(b.Replies + b.Caches + b.Pending*pendingCost + b.Connections*connectionCost + b.Backlog)
+			if shares > b.Heap()*3/4 || b.Heap() >= limit {
+				t.Errorf("with %d MiB, the shares are %d MiB of a heap of %d MiB", limit/mib, shares/mib, b.Heap()/mib)
+			}
 		}
 	}
 }
@@ -15,5 +16,13 @@ func TestSharesFitTheLimit(t *testing.T) {
 func TestKubeadmsLimitAllowsItsMaxConcurrent(t *testing.T) {
 	if b := For(170 * mib); b.Pending < 1000 {
 		t.Errorf("only %d queries may wait", b.Pending)
+	}
+}
+
+func TestTheKernelTableIsPaidFor(t *testing.T) {
+	without := For(170 * mib)
+	with := without.WithKernel()
+	if with.Kernel == 0 || with.Heap()+int64(with.Kernel) != without.Heap() || with.Replies >= without.Replies || with != with.WithKernel() {
+		t.Errorf("%+v became %+v", without, with)
 	}
 }

@@ -42,11 +42,22 @@ func (r Replay) Until() clock.Instant { return r.entry.Value.until }
 // Dependencies must all hold for it to be given.
 func (r Replay) Dependencies() []change.Dependency { return r.entry.Value.terms.Dependencies() }
 
+// From reports whether the Replay is what the Service's table holds for the query now. One that a listener made just
+// before a reload is from none of the new Services.
+func (r Replay) From(s *Service, e *pipeline.Exchange) bool {
+	return s.Table.find(appendKey(make([]byte, 0, maxKey), s, &e.Request, &e.Client), &e.Client, e.Arrived) == r.entry
+}
+
+// Account returns what a Mirror must keep to count its replays. It does not hold on to the reply.
+func (r Replay) Account() Account { return Account{r.entry.Value.observers} }
+
+// Account is who must hear of a reply's replays.
+type Account struct{ observers []pipeline.Observer }
+
 // Count accounts for e.Times replays that the Mirror has made, as if the table had.
-func (r Replay) Count(e *pipeline.Exchange) {
-	r.entry.Use()
+func (a Account) Count(e *pipeline.Exchange) {
 	e.Replayed = true
-	for _, o := range r.entry.Value.observers {
+	for _, o := range a.observers {
 		o.Observe(e)
 	}
 }
