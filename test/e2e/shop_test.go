@@ -39,18 +39,24 @@ func startShop(t testing.TB, options cluster.Options) *shop {
 		manifest += "- addresses: [" + s.many[i] + "]\n"
 	}
 	s.Apply(t, manifest)
+	s.Load(t, firstImage, image)
 	for _, pod := range s.AwaitPods(t, "app=db", 2) {
 		s.db = append(s.db, pod.Status.PodIP)
 	}
 	s.AwaitPods(t, centralPods, 2)
 	// Ready pods are not yet in every node's rules.
 	for _, n := range s.Nodes {
-		s.Eventually(t, func() error {
-			_, err := n.Client.Run(cluster.Go, "flood", s.KubeDNS().String()+":53", "db-1.db.shop.svc.cluster.local.", "1")
-			return err
-		})
+		s.awaitAnswer(t, n, s.KubeDNS().String(), "db-1.db.shop.svc.cluster.local")
 	}
 	return s
+}
+
+// awaitAnswer waits until a server gives a node's client an address for a name.
+func (s *shop) awaitAnswer(t testing.TB, n *cluster.Node, server, name string) {
+	s.Eventually(t, func() error {
+		_, err := n.Client.Run(cluster.Go, "flood", server+":53", name+".", "1")
+		return err
+	})
 }
 
 // outside gives the addresses that the upstreams have for a name.

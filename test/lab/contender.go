@@ -119,7 +119,7 @@ func (c contender) serve(files setup, probes ...load.Question) (*process.Process
 	}
 	for _, probe := range probes {
 		if !wait.Until(2*time.Minute, func() bool { return !server.Alive() || resolves(probe) }) || !server.Alive() {
-			must.Do(fmt.Errorf("%s does not answer: %s", c.name, server.LogTail()))
+			must.Do(fmt.Errorf("%s does not answer (%s): %s", c.name, server.Status(), server.LogTail()))
 		}
 	}
 	return server, time.Since(began)

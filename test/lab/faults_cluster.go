@@ -95,13 +95,23 @@ func askBigHeadless(duration time.Duration) load.Outcome {
 	return load.Load{Next: load.Cycle(srv), Duration: duration, Rate: 200, From: []byte{troublePod}}.UDP()
 }
 
-// bigHeadless charges all of the server's CPU time, the bystander's share too, to the SRV queries that it answered.
+// bigHeadless charges the SRV queries that were answered with the CPU time beyond what the bystander alone takes.
 func (s *scene) bigHeadless() string {
+	const quiet = 2 * time.Second
 	waitUntilReady()
-	var srv load.Outcome
-	before := s.server.CPU()
-	victim := throughout(func() { srv = askBigHeadless(5 * time.Second) })
-	return fmt.Sprintf("%s answered=%d/%d cpu-ms/query=%.3f", victim, srv.Right, srv.Sent, milliseconds(s.server.CPU()-before)/float64(srv.Right))
+	var (
+		srv load.Outcome
+		cpu time.Duration
+	)
+	victim := throughout(func() {
+		before := s.server.CPU()
+		time.Sleep(quiet)
+		began, calm := time.Now(), s.server.CPU()
+		srv = askBigHeadless(5 * time.Second)
+		background := float64(calm-before) * float64(time.Since(began)) / float64(quiet)
+		cpu = max(0, s.server.CPU()-calm-time.Duration(background))
+	})
+	return fmt.Sprintf("%s answered=%d/%d cpu-ms/query=%.3f", victim, srv.Right, srv.Sent, milliseconds(cpu)/float64(srv.Right))
 }
 
 func manyPodsIP(n int) net.IP { return net.IP{10, 245, byte(n >> 8), byte(n)} }

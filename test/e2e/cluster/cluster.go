@@ -9,8 +9,10 @@ package cluster
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -172,6 +174,9 @@ func (c *Cluster) describe(t testing.TB) {
 			out = err.Error()
 		}
 		t.Logf("kubectl %s\n%s", command, out)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.daemons)) {
+		t.Logf("%s: ...%s", name, c.daemons[name].LogTail())
 	}
 }
 

@@ -45,8 +45,8 @@ func (c *Cluster) startRuntime(n *Node) error {
 
 func (c *Cluster) join(n *Node) error {
 	for file, identity := range map[string][]string{
-		"kubelet.conf":    {"--client-name=system:node:" + n.Name, "--org=system:nodes"},
-		"kube-proxy.conf": {"--client-name=system:kube-proxy"},
+		"kubelet.kubeconfig":    {"--client-name=system:node:" + n.Name, "--org=system:nodes"},
+		"kube-proxy.kubeconfig": {"--client-name=system:kube-proxy"},
 	} {
 		kubeconfig, err := c.kubeadm(append([]string{"kubeconfig", "user"}, identity...)...)
 		if err != nil {
@@ -59,7 +59,7 @@ func (c *Cluster) join(n *Node) error {
 	if err := copyFile(c.Control.Path(pki+"ca.crt"), n.Path(nodeConfig+"ca.crt")); err != nil {
 		return err
 	}
-	if err := c.Daemon(n.Box, "kubelet", "--config="+nodeConfig+"kubelet.yaml", "--kubeconfig="+nodeConfig+"kubelet.conf", "--node-ip="+n.Address); err != nil {
+	if err := c.Daemon(n.Box, "kubelet", "--config="+nodeConfig+"kubelet.yaml", "--kubeconfig="+nodeConfig+"kubelet.kubeconfig", "--node-ip="+n.Address); err != nil {
 		return err
 	}
 	return c.Daemon(n.Box, "kube-proxy", "--config="+nodeConfig+"kube-proxy.yaml")

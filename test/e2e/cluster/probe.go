@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -14,7 +15,10 @@ import (
 )
 
 // Probe is a loss probe that runs in every node's client.
-type Probe struct{ runs []*probeRun }
+type Probe struct {
+	plan probe.Plan
+	runs []*probeRun
+}
 
 type probeRun struct {
 	node       string
@@ -27,17 +31,18 @@ type probeRun struct {
 // Loss is how one node's queries fared.
 type Loss struct {
 	Node string
+	probe.Plan
 	probe.Report
 }
 
 func (l Loss) String() string {
-	return fmt.Sprintf("%s: fresh sockets: %s; long-lived sockets: %s", l.Node, l.Fresh, l.LongLived)
+	return fmt.Sprintf("%s to %s: fresh sockets: %s; long-lived sockets: %s", l.Node, cmp.Or(l.Server, "its nameserver"), l.Fresh, l.LongLived)
 }
 
 // StartProbe returns once every client is asking.
 func (c *Cluster) StartProbe(t testing.TB, plan probe.Plan) *Probe {
 	t.Helper()
-	p := new(Probe)
+	p := &Probe{plan: plan}
 	for _, n := range c.Nodes {
 		run := &probeRun{node: n.Name, cmd: c.Control.Command("kubectl", "exec", "--stdin", n.Client.Pod, "--", Go.program(), "probe")}
 		run.cmd.Stderr = &run.complaints
@@ -64,7 +69,7 @@ func (p *Probe) Stop(t testing.TB) (losses []Loss) {
 		check(t, run.input.Close())
 	}
 	for _, run := range p.runs {
-		losses = append(losses, Loss{run.node, run.read(t)})
+		losses = append(losses, Loss{run.node, p.plan, run.read(t)})
 		check(t, run.end())
 	}
 	return losses

@@ -1,7 +1,7 @@
 apiVersion: kubeproxy.config.k8s.io/v1alpha1
 kind: KubeProxyConfiguration
 clientConnection:
-  kubeconfig: /run/config/kube-proxy.conf
+  kubeconfig: /run/config/kube-proxy.kubeconfig
 mode: {{.Proxy}}
 clusterCIDR: {{.PodRange}}
 oomScoreAdj: 0

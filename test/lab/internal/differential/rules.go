@@ -29,6 +29,8 @@ func rules() []rule {
 		{"absent-name-soa", absentNameSOA},
 		{"alias-for-every-type", aliasForEveryType},
 		{"alias-denial-has-soa", aliasDenialHasSOA},
+		{"dns64-keeps-denial", dns64KeepsDenial},
+		{"nothing-below-ip6-address", nothingBelowIP6Address},
 		{"namespace-labels-hide-ptr", namespaceLabelsHidePTR},
 		{"k8s-external-ttl", externalTTL},
 	}
@@ -183,6 +185,24 @@ func aliasDenialHasSOA(t trial) output {
 			fields[ttlField] = strings.Fields(t.got[2])[ttlField]
 		}
 	})
+}
+
+// dns64KeepsDenial: where acl refuses AAAA and the name does not exist, dns64 says so (RFC 6147, section 5.1.6).
+func dns64KeepsDenial(t trial) output {
+	if t.qtype != "AAAA" || !strings.Contains(t.corefile, "dns64") || !strings.Contains(t.corefile, "block type AAAA") ||
+		len(t.want.answers()) > 0 || t.got.rcode() != "NXDOMAIN" {
+		return nil
+	}
+	return append(output{t.got[0]}, t.want[1:]...)
+}
+
+// nothingBelowIP6Address: a name with more labels than an IPv6 address has nibbles is not that address's.
+func nothingBelowIP6Address(t trial) output {
+	const labels = 32 + 2
+	if t.qtype != "PTR" || !t.under("ip6.arpa") || strings.Count(t.name, ".") <= labels || t.got.rcode() == "NOERROR" {
+		return nil
+	}
+	return t.got
 }
 
 // namespaceLabelsHidePTR: there is no PTR record to a name that CoreDNS itself hides under namespace_labels.
