@@ -5,7 +5,6 @@ package image
 import (
 	"context"
 	"encoding/pem"
-	"fmt"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -17,7 +16,7 @@ import (
 )
 
 // user is the one that distroless images, and so CoreDNS's, run as. It is a number, since runAsNonRoot refuses a name.
-const user = 65532
+const user = "65532:65532"
 
 // Compiler gives a main package, such as cmd/keeldns, as a static program for Linux.
 type Compiler func(ctx context.Context, pkg, arch string) ([]byte, error)
@@ -32,7 +31,7 @@ func Build(ctx context.Context, compile Compiler, archs ...string) (v1.ImageInde
 		}
 		img, err := FromScratch(arch, files(server), v1.Config{
 			Entrypoint: []string{"/keeldns"},
-			User:       fmt.Sprintf("%d:%d", user, user),
+			User:       user,
 			WorkingDir: "/",
 			Labels: map[string]string{
 				"org.opencontainers.image.title":   "keeldns",
@@ -63,12 +62,10 @@ func Index(images ...v1.Image) (v1.ImageIndex, error) {
 func files(server []byte) []File {
 	return []File{
 		{Path: "etc/", Mode: 0o755},
-		// node-cache's manifest has the agent write here, and mounts nothing for it.
-		{Path: "etc/Corefile", Mode: 0o644, Owner: user},
 		{Path: "etc/ssl/", Mode: 0o755},
 		{Path: "etc/ssl/certs/", Mode: 0o755},
 		{Path: "etc/ssl/certs/ca-certificates.crt", Mode: 0o644, Content: roots()},
-		{Path: "tmp/", Mode: 0o1777},
+		{Path: "tmp/", Mode: 0o1777}, // node-cache's manifest puts a pidfile here, and mounts nothing for it.
 		{Path: "keeldns", Mode: 0o755, Content: server, Capabilities: capability.Attribute()},
 		// For manifests that name the program of the image that this one replaces.
 		{Path: "coredns", Mode: 0o777, Link: "keeldns"},

@@ -82,7 +82,6 @@ func TestContents(t *testing.T) {
 	}
 	want := []string{
 		"drwxr-xr-x 0 etc/",
-		"-rw-r--r-- 65532 etc/Corefile",
 		"drwxr-xr-x 0 etc/ssl/",
 		"drwxr-xr-x 0 etc/ssl/certs/",
 		"-rw-r--r-- 0 etc/ssl/certs/ca-certificates.crt",

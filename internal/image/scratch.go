@@ -17,11 +17,10 @@ import (
 	"github.com/keeldns/keeldns/internal/image/capability"
 )
 
-// File is an entry of a tar file.
+// File is an entry of a tar file. It belongs to root.
 type File struct {
 	Path         string // With no slash in front. A folder's ends in one.
 	Mode         int64
-	Owner        int // Both user and group.
 	Content      []byte
 	Link         string // The target, for a symbolic link.
 	Capabilities []byte
@@ -50,7 +49,7 @@ func FromScratch(arch string, files []File, config v1.Config) (v1.Image, error) 
 func writeTar(w io.Writer, files []File) error {
 	archive := tar.NewWriter(w)
 	for _, f := range files {
-		header := &tar.Header{Name: f.Path, Mode: f.Mode, Uid: f.Owner, Gid: f.Owner, Size: int64(len(f.Content)), ModTime: time.Unix(0, 0)}
+		header := &tar.Header{Name: f.Path, Mode: f.Mode, Size: int64(len(f.Content)), ModTime: time.Unix(0, 0)}
 		if f.Link != "" {
 			header.Typeflag, header.Linkname = tar.TypeSymlink, f.Link
 		}
