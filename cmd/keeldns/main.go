@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/keeldns/keeldns/internal/image/capability"
 	"github.com/keeldns/keeldns/internal/logging"
 )
 
@@ -17,12 +18,17 @@ var errReported = errors.New("already reported")
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) (status int) {
-	commands := map[string]func(args []string) error{"check": runCheck, "demo": runDemo}
+	commands := map[string]func(args []string) error{"check": runCheck, "demo": runDemo, "node": runNode}
 	command := serve
 	if len(args) > 0 && commands[args[0]] != nil {
 		command, args = commands[args[0]], args[1:]
+	} else if calledAsNode(args) {
+		command = runNode
 	}
-	err := command(args)
+	err := capability.Raise()
+	if err == nil {
+		err = command(args)
+	}
 	switch {
 	case err == nil || errors.Is(err, flag.ErrHelp):
 		return 0

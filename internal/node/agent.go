@@ -1,0 +1,195 @@
+// Package node is what makes the server a per-node resolver in node-cache's place: its Corefile comes from a template,
+// it owns an address and rules, and it leaves the node with DNS whenever and however it ends.
+package node
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/keeldns/keeldns/internal/corefile"
+	"github.com/keeldns/keeldns/internal/logging"
+	"github.com/keeldns/keeldns/internal/metrics"
+	"github.com/keeldns/keeldns/internal/node/host"
+	"github.com/keeldns/keeldns/internal/server"
+)
+
+// Agent accompanies one server. Call Prepare before that starts, Serve once it has, Yield before it stops, and Close at
+// the end, however far it came.
+type Agent struct {
+	options    *Options
+	layout     host.Layout
+	log        logging.Logger
+	registry   *metrics.Registry
+	problems   *problems
+	repairs    *metrics.Counters
+	source     *source
+	heartbeats []*heartbeat // None without rules.
+	// checkNow asks for a check of the link and the rules ahead of time.
+	checkNow chan struct{}
+
+	stop    context.CancelFunc // Nil until Serve.
+	running sync.WaitGroup
+}
+
+// New checks the Options. Files and variables are read from system.
+func New(options *Options, system corefile.Source, log logging.Logger) (*Agent, error) {
+	layout, err := options.layout(system.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	a := &Agent{options: options, layout: layout, log: log, registry: metrics.NewRegistry(), checkNow: make(chan struct{}, 1)}
+	a.problems = newProblems(log, a.registry)
+	a.source = &source{Source: system, options: options, problems: a.problems}
+	if options.OwnsRules {
+		for _, address := range options.Addresses {
+			a.heartbeats = append(a.heartbeats, &heartbeat{address: netip.AddrPortFrom(address, options.Port)})
+		}
+	}
+	a.addMetrics()
+	return a, nil
+}
+
+// Prepare puts the addresses in place, and tells the server what to serve there.
+func (a *Agent) Prepare(s *server.Options) error {
+	if a.options.OwnsLink {
+		if _, err := a.layout.EnsureLink(); err != nil {
+			return withAdvice(err)
+		}
+	}
+	for _, address := range a.layout.HeldByIPVS() {
+		a.log.Warningf("kube-proxy serves %s through IPVS, so its queries never reach the agent; "+
+			"take it out of -localip, and point the kubelet's --cluster-dns at the node's own address", address)
+	}
+	if port := a.options.Port; a.options.OwnsRules && a.layout.PortRefused(port) {
+		a.layout.ListenPort, s.Moved = a.options.SparePort, map[uint16]uint16{port: a.options.SparePort}
+		a.log.Infof("Another program holds port %d, so the agent listens on %d and its rules send queries there", port, a.options.SparePort)
+	}
+	s.Corefile, s.Source, s.WarmFirst, _ = a.options.Corefile, a.source, true, a.endpoints()
+	return nil
+}
+
+// Serve begins to draw the node's queries to the server. It calls ready once all addresses and rules work.
+func (a *Agent) Serve(reload func() error, ready func()) {
+	var ctx context.Context
+	ctx, a.stop = context.WithCancel(context.Background())
+	a.running.Go(func() {
+		a.source.follow(ctx, func() { _ = reload() }) // The server reports its failure.
+	})
+	a.running.Go(func() { a.keep(ctx, sync.OnceFunc(ready)) })
+}
+
+// keep installs the rules, and from then on repairs them and the link.
+func (a *Agent) keep(ctx context.Context, ready func()) {
+	installed := !a.options.OwnsRules || a.installRules()
+	for _, h := range a.heartbeats {
+		a.running.Go(func() { h.run(ctx, func(err error) { a.leaseChanged(h, err) }) })
+	}
+	ticker := time.NewTicker(a.options.RepairEvery)
+	defer ticker.Stop()
+	for {
+		if installed && len(a.renewedWithin(host.Lease)) == len(a.heartbeats) {
+			ready()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-a.checkNow:
+		}
+		if a.repairLink(); installed {
+			a.repairRules()
+		} else {
+			installed = a.installRules()
+		}
+	}
+}
+
+func (a *Agent) leaseChanged(h *heartbeat, err error) {
+	if err == nil {
+		a.log.Infof("Answering at %s", h.address)
+	} else {
+		a.log.Warningf("No answer at %s, so the agent gives way there; does the Corefile bind it? %v", h.address, err)
+	}
+	select {
+	case a.checkNow <- struct{}{}:
+	default:
+	}
+}
+
+func (a *Agent) renewedWithin(d time.Duration) (addresses []netip.Addr) {
+	for _, h := range a.heartbeats {
+		if h.renewedWithin(d) {
+			addresses = append(addresses, h.address.Addr())
+		}
+	}
+	return addresses
+}
+
+func (a *Agent) installRules() bool {
+	err := a.layout.InstallRules()
+	a.problems.report(rulesProblem, withAdvice(err))
+	return err == nil
+}
+
+func (a *Agent) repairLink() {
+	if a.options.OwnsLink {
+		changed, err := a.layout.EnsureLink()
+		a.repaired("link", changed, linkAddProblem, err)
+	}
+}
+
+func (a *Agent) repairRules() {
+	if a.options.OwnsRules {
+		changed, err := a.layout.RepairRules(a.renewedWithin(host.Lease / 2))
+		a.repaired("rules", changed, rulesProblem, err)
+	}
+}
+
+func (a *Agent) repaired(what string, changed bool, kind problem, err error) {
+	if a.problems.report(kind, withAdvice(err)); changed {
+		a.repairs.With(what).Inc()
+		a.log.Infof("Put back what was missing of the %s", what)
+	}
+}
+
+// Yield lets the leases run out while the server still answers. By the time that it returns, new queries go to the
+// central replicas, unless a successor shares the port and renews the leases.
+func (a *Agent) Yield() {
+	a.stop()
+	a.running.Wait()
+	if len(a.renewedWithin(host.Lease)) == 0 {
+		return
+	}
+	for _, h := range a.heartbeats {
+		_ = h.ask(host.DrainID) // At worst a connection is reset, and not closed.
+	}
+	time.Sleep(host.Lease + beatEvery/2)
+}
+
+// Close removes the link and the rules, unless the node still needs them: for a successor, or to fall back.
+func (a *Agent) Close() error {
+	switch {
+	case a.layout.Listening():
+		return nil
+	case len(a.layout.Fallbacks) > 0:
+		// Pods must be served even if the server never started.
+		_, err := a.layout.RepairRules(nil)
+		return withAdvice(err)
+	case a.options.SkipTeardown:
+		return nil
+	}
+	return remove(a.options, a.layout)
+}
+
+func remove(options *Options, layout host.Layout) (err error) {
+	if options.OwnsRules {
+		err = layout.RemoveRules()
+	}
+	if options.OwnsLink {
+		err = errors.Join(err, layout.RemoveLink())
+	}
+	return withAdvice(err)
+}

@@ -1,0 +1,85 @@
+package node
+
+import (
+	"context"
+	"encoding/binary"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/keeldns/keeldns/internal/clock"
+	"github.com/keeldns/keeldns/internal/node/host"
+	"github.com/keeldns/keeldns/internal/wire"
+)
+
+const (
+	// beatEvery lets a lease outlast two lost beats.
+	beatEvery = 200 * time.Millisecond
+	// trials is how many queries in a row must be answered to win a lease back. Each goes to any of the sockets on the
+	// port, so one alone would pass every other time beside a hung agent, or under a flood.
+	trials = 16
+)
+
+// heartbeat keeps the lease of one address, by asking the agent there.
+type heartbeat struct {
+	address netip.AddrPort
+	renewed atomic.Int64 // A clock.Instant, or zero.
+}
+
+// renewedWithin reports whether the last beat that was answered is so recent.
+func (h *heartbeat) renewedWithin(d time.Duration) bool {
+	renewed := clock.Instant(h.renewed.Load())
+	return renewed != 0 && clock.Now().Sub(renewed) < d
+}
+
+// run beats until ctx ends, and tells changed of the first outcome and of each time that the lease is lost or won.
+func (h *heartbeat) run(ctx context.Context, changed func(err error)) {
+	ticker := time.NewTicker(beatEvery)
+	defer ticker.Stop()
+	for first, held := true, false; ; first = false {
+		lapsed := !h.renewedWithin(host.Lease)
+		err := h.beat(lapsed)
+		if holds := h.renewedWithin(host.Lease); first || holds != held || lapsed && holds {
+			held = holds
+			changed(err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+func (h *heartbeat) beat(lapsed bool) error {
+	for i := 0; lapsed && i < trials; i++ {
+		if err := h.ask(0); err != nil {
+			return err
+		}
+	}
+	sent := clock.Now()
+	if err := h.ask(host.RenewID); err != nil {
+		return err
+	}
+	h.renewed.Store(int64(sent))
+	return nil
+}
+
+// ask sends a header without a question. The loop that serves all queries refuses it, whatever the Corefile says and
+// however the upstreams are, and it shows in no log or metric.
+func (h *heartbeat) ask(id uint16) error {
+	from := netip.AddrPortFrom(host.Loopback(h.address.Addr()), 0)
+	conn, err := net.DialUDP("udp", net.UDPAddrFromAddrPort(from), net.UDPAddrFromAddrPort(h.address))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	var message [wire.HeaderSize]byte
+	binary.BigEndian.PutUint16(message[:], id)
+	_ = conn.SetDeadline(time.Now().Add(beatEvery))
+	if _, err = conn.Write(message[:]); err == nil {
+		_, err = conn.Read(message[:])
+	}
+	return err
+}

@@ -1,0 +1,52 @@
+// Package host owns what the node agent puts on a machine: a link with its addresses, and the rules that steer queries
+// to the agent while it answers and to the central replicas while it does not.
+package host
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// The rules send queries to an address only while it holds a lease, and the agent's own replies earn that: one with
+// the ID RenewID, to a query from loopback. Renewing over netlink instead would change the ruleset's generation several
+// times a second, and kube-proxy's iptables-restore starts over whenever that happens.
+const (
+	// Lease is short enough for pods to be served again within a second of the agent's death.
+	Lease = 700 * time.Millisecond
+	// RenewID renews an address's lease.
+	RenewID = 0x6b01
+	// DrainID keeps open TCP connections with the agent for a while after the lease has ended.
+	DrainID = 0x6b02
+)
+
+// Layout is what should be on the machine.
+type Layout struct {
+	// Link is the name of the link that holds the addresses. The rules are named after it.
+	Link      string
+	Addresses []netip.Addr
+	// Fallbacks are the Service addresses that stand in for the agent, one for each family at most.
+	Fallbacks []netip.Addr
+	// Port is what clients ask, and ListenPort what the agent has bound. They differ if another program holds Port.
+	Port, ListenPort uint16
+	HealthPort       uint16
+}
+
+// Own returns the address of a family that is the node's own, as opposed to a Service's, for which kube-proxy has
+// rules. That is the link-local one, or else the first.
+func (l Layout) Own(is4 bool) (own netip.Addr) {
+	for _, address := range slices.Backward(l.Addresses) {
+		if address.Is4() == is4 && (address.IsLinkLocalUnicast() || !own.IsLinkLocalUnicast()) {
+			own = address
+		}
+	}
+	return own
+}
+
+// Loopback is where a query to the address must come from to reach the agent whatever the lease says.
+func Loopback(address netip.Addr) netip.Addr {
+	if address.Is4() {
+		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	return netip.IPv6Loopback()
+}

@@ -1,0 +1,155 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/google/nftables"
+	"github.com/google/nftables/userdata"
+	"golang.org/x/sys/unix"
+)
+
+// InstallRules replaces whatever rules an earlier agent has left, in one step, and keeps the leases.
+func (l Layout) InstallRules() error {
+	return eachFamily("installing the rules", func(conn *nftables.Conn, f family) error {
+		if len(f.among(l.Addresses)) == 0 {
+			return nil
+		}
+		if err := l.ruleset(f).install(); err != nil {
+			return err
+		}
+		_, err := l.openFirewall(conn, f)
+		return err
+	})
+}
+
+// RepairRules installs the rules if some are missing, or if they have given no lease to an address that has just
+// earned one. Rules that are whole and work are left, whoever wrote them, so that overlapping agents do not fight.
+func (l Layout) RepairRules(renewed []netip.Addr) (changed bool, err error) {
+	err = eachFamily("repairing the rules", func(conn *nftables.Conn, f family) error {
+		if len(f.among(l.Addresses)) == 0 {
+			return nil
+		}
+		leases, err := l.leases(conn, f)
+		if err != nil {
+			return err
+		}
+		wanted := l.ruleset(f)
+		whole, err := wanted.isWhole(conn)
+		if err != nil {
+			return err
+		}
+		if !whole || slices.ContainsFunc(f.among(renewed), func(a netip.Addr) bool { return !slices.Contains(leases, a) }) {
+			if err := wanted.install(); err != nil {
+				return err
+			}
+			changed = true
+		}
+		opened, err := l.openFirewall(conn, f)
+		changed = changed || opened
+		return err
+	})
+	return changed, err
+}
+
+// RemoveRules removes the rules of both families, whatever their addresses.
+func (l Layout) RemoveRules() error {
+	return eachFamily("removing the rules", func(conn *nftables.Conn, f family) error {
+		if err := l.closeFirewall(conn, f); err != nil {
+			return err
+		}
+		conn.DelTable(l.table(f))
+		return unlessMissing(conn.Flush())
+	})
+}
+
+// Leased returns the addresses at which some agent answers.
+func (l Layout) Leased() (addresses []netip.Addr, err error) {
+	err = eachFamily("reading the rules", func(conn *nftables.Conn, f family) error {
+		leases, err := l.leases(conn, f)
+		addresses = append(addresses, leases...)
+		return err
+	})
+	return addresses, err
+}
+
+func (l Layout) leases(conn *nftables.Conn, f family) (addresses []netip.Addr, err error) {
+	set, err := conn.GetSetByName(l.table(f), leased)
+	if err != nil {
+		return nil, unlessMissing(err)
+	}
+	elements, err := conn.GetSetElements(set)
+	for _, element := range elements {
+		address, _ := netip.AddrFromSlice(element.Key)
+		addresses = append(addresses, address)
+	}
+	return addresses, err
+}
+
+func eachFamily(doing string, work func(*nftables.Conn, family) error) error {
+	conn, err := nftables.New(nftables.AsLasting())
+	if err != nil {
+		return fmt.Errorf("%s: %w", doing, err)
+	}
+	defer func() { _ = conn.CloseLasting() }()
+	for _, f := range families() {
+		if err := work(conn, f); err != nil {
+			return fmt.Errorf("%s: %w", doing, err)
+		}
+	}
+	return nil
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	}
+	return err
+}
+
+func (r *ruleset) install() error {
+	if r.write((*transaction).deleteRules) == nil {
+		return nil
+	}
+	// A set or chain may be there with other properties. Starting afresh costs the leases, for one heartbeat.
+	return r.write(func(t *transaction) {
+		t.deleteTable()
+		t.addTable()
+	})
+}
+
+func (r *ruleset) write(empty func(*transaction)) error {
+	t := &transaction{table: r.table}
+	t.addTable()
+	empty(t)
+	for _, set := range r.sets {
+		t.addSet(set)
+	}
+	for _, chain := range r.chains {
+		t.addChain(chain)
+	}
+	for _, rule := range r.rules {
+		t.addRule(rule, countComment(len(r.rules)))
+	}
+	return t.commit()
+}
+
+// countComment is on every rule, so that any agent can tell whether another's rules are all there.
+func countComment(rules int) string { return fmt.Sprintf("one of %d", rules) }
+
+func (r *ruleset) isWhole(conn *nftables.Conn) (bool, error) {
+	var found []*nftables.Rule
+	for _, chain := range r.chains {
+		rules, err := conn.GetRules(r.table, &nftables.Chain{Name: chain.name})
+		if err != nil {
+			return false, err
+		}
+		found = append(found, rules...)
+	}
+	want := countComment(len(found))
+	return len(found) > 0 && !slices.ContainsFunc(found, func(rule *nftables.Rule) bool { return commentOf(rule) != want }), nil
+}
+
+func withComment(text string) []byte { return userdata.AppendString(nil, userdata.TypeComment, text) }

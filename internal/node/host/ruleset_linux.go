@@ -1,0 +1,143 @@
+package host
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/google/nftables"
+	"golang.org/x/sys/unix"
+)
+
+// The sets, whose elements all expire.
+const (
+	leased   = "leased"   // Addresses at which the agent answers.
+	draining = "draining" // Addresses at which it still serves its TCP connections.
+	diverted = "diverted" // TCP clients that began with the fall-back, and must stay with it.
+)
+
+// The chains.
+const (
+	prerouting  = "prerouting"
+	output      = "output"
+	postrouting = "postrouting"
+	input       = "input"
+	query       = "query"    // Decides between the next two.
+	toAgent     = "to-agent" // Past conntrack, and so past kube-proxy.
+	toCentral   = "to-central"
+)
+
+// ruleset is the table for one family.
+type ruleset struct {
+	table  *nftables.Table
+	sets   []set
+	chains []chain
+	rules  []rule
+}
+
+type set struct {
+	name    string
+	key     nftables.SetDatatype
+	timeout time.Duration
+}
+
+// chain has only a name unless it is on a hook.
+type chain struct {
+	name     string
+	kind     nftables.ChainType
+	hook     uint32
+	priority int32
+}
+
+type rule struct {
+	chain       string
+	expressions phrase
+}
+
+func (l Layout) table(f family) *nftables.Table {
+	return &nftables.Table{Family: f.TableFamily, Name: "keeldns-" + l.Link}
+}
+
+func (l Layout) ruleset(f family) *ruleset {
+	// Queries are steered before conntrack and the raw table see them. Replies are mended after kube-proxy's NAT is undone.
+	const early, late = -310, 300
+	r := &ruleset{
+		table: l.table(f),
+		sets: []set{
+			{leased, f.address, Lease},
+			{draining, f.address, 3 * time.Second},
+			{diverted, nftables.MustConcatSetType(f.address, nftables.TypeInetService), 30 * time.Second}, // Longer than servers let them idle.
+		},
+		chains: []chain{
+			{prerouting, nftables.ChainTypeFilter, unix.NF_INET_PRE_ROUTING, early},
+			{output, nftables.ChainTypeRoute, unix.NF_INET_LOCAL_OUT, early},
+			{postrouting, nftables.ChainTypeFilter, unix.NF_INET_POST_ROUTING, late},
+			{input, nftables.ChainTypeFilter, unix.NF_INET_LOCAL_IN, late},
+			{name: query}, {name: toAgent}, {name: toCentral},
+		},
+	}
+	r.add(prerouting, fromLoopbackLink(), accept()) // The output chain has seen it.
+	for _, address := range f.among(l.Addresses) {
+		l.catch(r, f, address)
+	}
+	l.steer(r, f)
+	l.fallBack(r, f)
+	return r
+}
+
+// catch picks out the packets to and from one address.
+func (l Layout) catch(r *ruleset, f family, address netip.Addr) {
+	to, from := f.destination.isAddress(address), f.source.isAddress(address)
+	ownReply := slices.Concat(from, f.destination.isAddress(Loopback(address)), udp().match(), sourcePort().is(l.ListenPort))
+	r.add(output, ownReply, messageID().is(RenewID), renew(f.source.load(), leased))
+	r.add(output, ownReply, messageID().is(DrainID), renew(f.source.load(), draining))
+	for _, p := range protocols() {
+		r.add(prerouting, to, p.match(), destinationPort().is(l.Port), goTo(query))
+		r.add(output, to, p.match(), destinationPort().is(l.Port), goTo(query))
+		r.add(output, from, p.match(), sourcePort().is(l.ListenPort), untrack(), l.ifMoved(sourcePort().set(number(l.Port))))
+	}
+	r.add(output, to, tcp().match(), destinationPort().is(l.HealthPort), untrack())
+	r.add(output, from, tcp().match(), sourcePort().is(l.HealthPort), untrack())
+}
+
+func (l Layout) ifMoved(p phrase) phrase {
+	if l.ListenPort == l.Port {
+		return nil
+	}
+	return p
+}
+
+// steer chooses who gets a query. A TCP connection stays with whoever got its first segment, unless that has died.
+func (l Layout) steer(r *ruleset, f family) {
+	own := l.Own(f.is4())
+	r.add(query, f.source.isAddress(Loopback(own)), goTo(toAgent))
+	if own.IsLinkLocalUnicast() && len(f.among(l.Fallbacks)) == 0 { // Nobody else would answer.
+		r.add(query, f.destination.isAddress(own), goTo(toAgent))
+	}
+	r.add(query, opensConnection(true), in(f.destination.load(), leased), forget(f.client(), diverted))
+	r.add(query, tcp().match(), in(f.client(), diverted), goTo(toCentral))
+	r.add(query, in(f.destination.load(), leased), goTo(toAgent))
+	r.add(query, opensConnection(false), in(f.destination.load(), draining), goTo(toAgent))
+	r.add(query, goTo(toCentral))
+
+	r.add(toAgent, untrack(), l.ifMoved(destinationPort().set(number(l.ListenPort))))
+	r.add(toCentral, tcp().match(), renew(f.client(), diverted))
+}
+
+// fallBack readdresses queries to a Service, and kube-proxy does the rest, as it does unaided for a Service's address.
+// It cannot be DNAT, since a packet gets only one of those.
+func (l Layout) fallBack(r *ruleset, f family) {
+	own := l.Own(f.is4())
+	for _, service := range f.among(l.Fallbacks) {
+		r.add(toCentral, f.destination.isAddress(own), f.destination.set(service.AsSlice()))
+		for _, p := range protocols() {
+			for _, chain := range []string{postrouting, input} {
+				r.add(chain, f.source.isAddress(service), p.match(), sourcePort().is(l.Port), f.source.set(own.AsSlice()))
+			}
+		}
+	}
+}
+
+func (r *ruleset) add(chain string, phrases ...phrase) {
+	r.rules = append(r.rules, rule{chain, slices.Concat(phrases...)})
+}
