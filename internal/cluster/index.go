@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"encoding/binary"
 	"net/netip"
 	"slices"
@@ -75,6 +76,10 @@ func (x *addressIndex) appendAll(all [][16]byte) [][16]byte {
 // map, and needs nothing more for keys that repeat or for ranges.
 type sortedPairs[K uint32 | string] struct {
 	runs [][]pair[K] // None is empty.
+
+	// While batching, pairs are only gathered, to be sorted all at once. That is for filling an empty list.
+	batching bool
+	batch    []pair[K]
 }
 
 type pair[K uint32 | string] struct {
@@ -98,6 +103,13 @@ func (p *sortedPairs[K]) seek(key K) (run, at int) {
 }
 
 func (p *sortedPairs[K]) add(key K, owner *entry) {
+	if p.batching {
+		if len(p.batch) == cap(p.batch) {
+			p.batch = slices.Grow(p.batch, len(p.batch)) // append would copy a long list far more often.
+		}
+		p.batch = append(p.batch, pair[K]{key, owner})
+		return
+	}
 	run, at := p.seek(key)
 	if len(p.runs) == 0 {
 		p.runs = append(p.runs, nil)
@@ -113,6 +125,14 @@ func (p *sortedPairs[K]) add(key K, owner *entry) {
 		p.runs[run] = withRoom(pairs[:longestRun/2])
 		p.runs = slices.Insert(p.runs, run+1, withRoom(pairs[longestRun/2:]))
 	}
+}
+
+func (p *sortedPairs[K]) endBatch() {
+	slices.SortFunc(p.batch, func(a, b pair[K]) int { return cmp.Compare(a.key, b.key) })
+	for run := range slices.Chunk(p.batch, longestRun-runGrowth) {
+		p.runs = append(p.runs, slices.Clone(run))
+	}
+	p.batching, p.batch = false, nil
 }
 
 func (p *sortedPairs[K]) remove(key K, owner *entry) {

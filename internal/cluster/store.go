@@ -49,7 +49,7 @@ func compareKeys(a, b *entry) int { return strings.Compare(string(a.key()), stri
 func NewStore(scope Scope) *Store {
 	s := &Store{scope: scope, packer: packer{scope: scope}, diff: map[Endpoint]int{}}
 	s.signals.seed = maphash.MakeSeed()
-	s.freshness.start(scope.Kinds(), &s.signals.state)
+	s.start(scope.Kinds(), &s.signals.state)
 	s.changedAt.Store(s.Created().Unix())
 	for kind := range kinds {
 		s.entries[kind], s.slicesOf[kind] = map[Key]*entry{}, map[Key][]*entry{}
@@ -114,6 +114,16 @@ func (s *Store) replace(kind Kind, old, fresh *entry) {
 	defer s.mu.Unlock()
 	// A reader notes a version and then takes the lock, so under the lock the order of firing and changing is free.
 	s.signal(kind, old, fresh)
+	s.link(kind, old, fresh)
+	s.changes.Add(1)
+	if kind != Pods {
+		s.changedAt.Store(time.Now().Unix())
+		s.signals.anything.Fire()
+	}
+}
+
+// link brings the maps and indexes up to date.
+func (s *Store) link(kind Kind, old, fresh *entry) {
 	if old != nil {
 		delete(s.entries[kind], old.key())
 		s.index(kind, old, (*addressIndex).remove)
@@ -126,11 +136,6 @@ func (s *Store) replace(kind Kind, old, fresh *entry) {
 		before, after := sliceIn(recordOf(old)), sliceIn(recordOf(fresh))
 		s.move(Services, old, before.Service, fresh, after.Service)
 		s.move(ServiceImports, old, before.Import, fresh, after.Import)
-	}
-	s.changes.Add(1)
-	if kind != Pods {
-		s.changedAt.Store(time.Now().Unix())
-		s.signals.anything.Fire()
 	}
 }
 
@@ -193,7 +198,7 @@ func (s *Store) setSlices(kind Kind, key Key, list []*entry) {
 	}
 }
 
-// Records ranges over all objects as they are now, in the form that RestoreRecord takes.
+// Records ranges over all objects as they are now, in the form that Restore takes.
 func (s *Store) Records() iter.Seq2[Kind, string] {
 	var all [kinds][]*entry
 	s.writing.Lock()
@@ -221,14 +226,24 @@ func (s *Store) collect(kind Kind) []*entry {
 	return all
 }
 
-// RestoreRecord adds a record from a Store of the same Scope, and reports whether it is one.
-func (s *Store) RestoreRecord(kind Kind, record string) bool {
-	e := &entry{record: fields(record)}
-	if !slices.Contains(s.wanted, kind) || e.key() == "" {
-		return false
-	}
+// Restore fills a new Store with the records of one with the same Scope. It stops at anything that cannot be such a
+// record, and then reports false. It signals nothing, so call it before there are readers.
+func (s *Store) Restore(records iter.Seq2[Kind, string]) bool {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.replace(kind, s.entries[kind][e.key()], e)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, index := range []*addressIndex{&s.clusterIPs, &s.externalIPs, &s.endpointIPs, &s.podIPs} {
+		index.v4.batching, index.v6.batching = true, true
+		defer index.v4.endBatch()
+		defer index.v6.endBatch()
+	}
+	for kind, record := range records {
+		e := &entry{record: fields(record)}
+		if !slices.Contains(s.wanted, kind) || e.key() == "" || s.entries[kind][e.key()] != nil {
+			return false
+		}
+		s.link(kind, nil, e)
+	}
 	return true
 }

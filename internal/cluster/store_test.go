@@ -134,9 +134,7 @@ func TestHistoryLeavesNoTraceAndEveryChangeIsSignalled(t *testing.T) {
 		for _, o := range model {
 			fresh.Put(o)
 		}
-		for kind, record := range store.Records() {
-			restored.RestoreRecord(kind, record)
-		}
+		restored.Restore(store.Records())
 		for _, read := range reads {
 			if want := read(fresh, Untracked{}); read(store, Untracked{}) != want || read(restored, Untracked{}) != want {
 				t.Fatalf("got %q and, restored, %q; want %q", read(store, Untracked{}), read(restored, Untracked{}), want)
@@ -229,6 +227,12 @@ func TestSortedPairsAgreeWithAList(t *testing.T) {
 		model []pair[uint32]
 	)
 	random := rand.New(rand.NewPCG(1, 2))
+	pairs.batching = true
+	for range 500 {
+		model = append(model, pair[uint32]{random.Uint32N(2000), new(entry)})
+		pairs.add(model[len(model)-1].key, model[len(model)-1].owner)
+	}
+	pairs.endBatch()
 	for step := range 12000 {
 		if growing := step < 6000; len(model) == 0 || random.IntN(4) > 0 == growing {
 			// A third share one key, as the Pods on a node's network do.
@@ -314,7 +318,7 @@ func FuzzAnyRecordCanBeAddedAndRemoved(f *testing.F) {
 	f.Add(uint8(Pods), "\x03a.b\x00\xff\xff\xff\xff")
 	f.Fuzz(func(t *testing.T, kind uint8, record string) {
 		store := NewStore(everything)
-		if !store.RestoreRecord(Kind(kind), record) {
+		if !store.Restore(maps.All(map[Kind]string{Kind(kind): record})) {
 			return
 		}
 		store.BeginList(Kind(kind))

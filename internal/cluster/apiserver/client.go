@@ -58,12 +58,11 @@ func newClient(config Config, registry *metrics.Registry) (*client, error) {
 		return nil, fmt.Errorf("the token: %w", err)
 	}
 	c := &client{config: config, server: server, limiter: rate.NewLimiter(rate.Inf, 0)}
-	keepAlive := net.KeepAliveConfig{Enable: true, Idle: probeAfter, Interval: probeInterval, Count: 2}
 	// This speaks HTTP/1.1, which takes a quarter less CPU than HTTP/2: no goroutine stands between the socket and the
 	// decoder. Nor does a list pile up in a buffer, and giving up on a watch also gives up on its connection.
 	c.transport = &http.Transport{
 		Proxy:           http.ProxyFromEnvironment,
-		DialContext:     (&net.Dialer{Timeout: dialTimeout, KeepAliveConfig: keepAlive}).DialContext,
+		DialContext:     dial,
 		TLSClientConfig: secure, TLSHandshakeTimeout: 2 * dialTimeout,
 		DisableCompression: true, IdleConnTimeout: spareLife, MaxIdleConnsPerHost: 8,
 	}
@@ -91,6 +90,15 @@ func newClient(config Config, registry *metrics.Registry) (*client, error) {
 	return c, nil
 }
 
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	keepAlive := net.KeepAliveConfig{Enable: true, Idle: probeAfter, Interval: probeInterval, Count: 2}
+	conn, err := (&net.Dialer{Timeout: dialTimeout, KeepAliveConfig: keepAlive}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return quiet(conn), nil
+}
+
 var (
 	errUnreachable = errors.New("the request failed")
 	errSilent      = errors.New("the API server has been silent for too long")
@@ -110,7 +118,7 @@ func (c *client) get(ctx context.Context, path string, query url.Values, patienc
 	b.watchdog = time.AfterFunc(patience, func() { b.cancel(errSilent) })
 	target := c.server.JoinPath(path)
 	target.RawQuery = query.Encode()
-	response, err := c.send(b.ctx, target)
+	response, err := c.send(b.ctx, target) //nolint:bodyclose // Closing b does it.
 	if err != nil {
 		defer b.Close()
 		return nil, fmt.Errorf("%w: %w", errUnreachable, cmp.Or(context.Cause(b.ctx), err))

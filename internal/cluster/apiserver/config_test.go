@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -88,7 +89,7 @@ func TestWrongConfigsFailAtOnce(t *testing.T) {
 
 func TestCredentialsNeedTLS(t *testing.T) {
 	for url, want := range map[string]string{"http://a/": "", "https://a/": "Basic dTpw"} {
-		request := httptest.NewRequest("GET", url, nil)
+		request := httptest.NewRequest(http.MethodGet, url, nil)
 		must(t, Config{Username: "u", Password: "p"}.authorize(request))
 		if got := request.Header.Get("Authorization"); got != want {
 			t.Errorf("%s: got %q", url, got)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -17,6 +18,9 @@ import (
 
 // MaxSize bounds all the files together. It holds some 10,000 Services with their endpoints.
 const MaxSize = 32 << 20
+
+// largeLoad leaves enough garbage to be worth giving back, which an idle process would not do for minutes.
+const largeLoad = 1 << 20
 
 // nameLabel is what the API server gives every Namespace.
 const nameLabel = "kubernetes.io/metadata.name"
@@ -39,6 +43,9 @@ func Load(path string, store *cluster.Store) error {
 		if err := objects.read(text, strings.EqualFold(filepath.Ext(file), ".json")); err != nil {
 			return fmt.Errorf("%s:%w", file, err)
 		}
+	}
+	if size > largeLoad {
+		defer debug.FreeOSMemory()
 	}
 	return objects.apply(store)
 }

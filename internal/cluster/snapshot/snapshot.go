@@ -56,15 +56,10 @@ func decode(r io.Reader, identity string, maxAge time.Duration, store *cluster.S
 	case age < -maxSkew:
 		return asOf, fmt.Errorf("it is dated %s ahead of the clock", -age.Round(time.Second))
 	}
-	for {
-		kind, err := in.ReadByte()
-		if errors.Is(err, io.EOF) {
-			return asOf, nil
-		}
-		if record := in.next(); err != nil || in.failed || !store.RestoreRecord(cluster.Kind(kind), record) {
-			return asOf, errMalformed
-		}
+	if !store.Restore(in.records) || in.failed {
+		return asOf, errMalformed
 	}
+	return asOf, nil
 }
 
 type decoder struct {
@@ -83,4 +78,17 @@ func (d *decoder) next() string {
 	}
 	d.failed = true
 	return ""
+}
+
+func (d *decoder) records(yield func(cluster.Kind, string) bool) {
+	for {
+		kind, err := d.ReadByte()
+		if err != nil {
+			d.failed = !errors.Is(err, io.EOF)
+			return
+		}
+		if record := d.next(); d.failed || !yield(cluster.Kind(kind), record) {
+			return
+		}
+	}
 }

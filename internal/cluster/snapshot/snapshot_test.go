@@ -49,10 +49,10 @@ type replica struct {
 	text   bytes.Buffer
 }
 
-func newReplica(folder, identity string, store *cluster.Store) *replica {
+func newReplica(folder string, store *cluster.Store) *replica {
 	r := new(replica)
 	r.output = logging.NewOutput(&r.text)
-	r.Keeper = NewKeeper(folder, "source", identity, store, r.output.Logger())
+	r.Keeper = NewKeeper(folder, "source", "here", store, r.output.Logger())
 	return r
 }
 
@@ -75,7 +75,7 @@ func (r *replica) start(t *testing.T) (stop func()) {
 }
 
 func restart(folder string) *replica {
-	r := newReplica(folder, "here", cluster.NewStore(scope))
+	r := newReplica(folder, cluster.NewStore(scope))
 	r.Restore()
 	r.output.Flush()
 	return r
@@ -97,7 +97,7 @@ func TestVersion1(t *testing.T) {
 func TestSavesAtOnceThenAtABoundedRateAndAtTheEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		folder, store := t.TempDir(), sample(t)
-		stop := newReplica(folder, "here", store).start(t)
+		stop := newReplica(folder, store).start(t)
 		saved := func() bool { return slices.Equal(contents(restart(folder).store), contents(store)) }
 		if r := restart(folder); !saved() || r.state() != cluster.Restored || !strings.Contains(r.logged(), "Answering from a snapshot") {
 			t.Errorf("after the first sync: state %d, log %q", r.state(), r.logged())
@@ -119,7 +119,7 @@ func TestSavesAtOnceThenAtABoundedRateAndAtTheEnd(t *testing.T) {
 func TestTheAgeIsThatOfTheViewAndNotOfTheFile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		folder, store := t.TempDir(), sample(t)
-		defer newReplica(folder, "here", store).start(t)()
+		defer newReplica(folder, store).start(t)()
 		time.Sleep(time.Hour)
 		confirmed := time.Now()
 		for _, kind := range scope.Kinds() {
@@ -151,7 +151,7 @@ func TestUselessSnapshotsAreSetAside(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				folder := t.TempDir()
-				first := newReplica(folder, "here", sample(t))
+				first := newReplica(folder, sample(t))
 				first.save()
 				must(t, c.spoil(first))
 				r := restart(folder)
@@ -167,7 +167,7 @@ func TestUselessSnapshotsAreSetAside(t *testing.T) {
 func TestASnapshotExpiresWhileItIsInUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		folder := t.TempDir()
-		newReplica(folder, "here", sample(t)).save()
+		newReplica(folder, sample(t)).save()
 		time.Sleep(maxAge - time.Hour)
 		r := restart(folder)
 		defer r.start(t)()
@@ -189,7 +189,7 @@ func TestAFolderThatCannotBeWrittenIsReportedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		folder := filepath.Join(t.TempDir(), "state")
 		must(t, os.WriteFile(folder, nil, 0o600))
-		r := newReplica(folder, "here", sample(t))
+		r := newReplica(folder, sample(t))
 		defer r.start(t)()
 		time.Sleep(10*interval + time.Second)
 		must(t, os.Remove(folder))
@@ -205,7 +205,7 @@ func TestOnlyOldSnapshotsAreRemoved(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(folder, name), nil, 0o600))
 		must(t, os.Chtimes(filepath.Join(folder, name), saved, saved))
 	}
-	newReplica(folder, "here", cluster.NewStore(scope)).removeAbandoned()
+	newReplica(folder, cluster.NewStore(scope)).removeAbandoned()
 	if left, _ := os.ReadDir(folder); len(left) != 2 || left[0].Name() != "cluster-ba9876543210" {
 		t.Errorf("left %v", left)
 	}

@@ -92,13 +92,12 @@ func TestARestartAnswersFromTheSnapshot(t *testing.T) {
 	first.End()
 
 	api.service.Store(nil)
-	s := serveOn(t, &plugin.Host{StateDir: folder}, usualZones, api.option, "startup_timeout 1h")
+	s := serveOn(t, &plugin.Host{StateDir: folder}, usualZones, api.option, "startup_timeout 0s")
 	s.expect("A web.shop~", "A 10.96.1.1")
 	if !s.stage.Ready() || !strings.Contains(s.Log(), "Answering from a snapshot") {
 		t.Errorf("not ready, or nothing in the log: %s", s.Log())
 	}
 	s.stage.catalog.Expire()
-	s.stage.catalog.Deadline = s.stage.catalog.Created()
 	s.Expect("A web.shop.svc.cluster.local", "SERVFAIL")
 
 	api.open("heir")
