@@ -139,7 +139,9 @@ func absentNameSOA(t trial) output {
 	}
 	exists := t.known()
 	if t.under("arpa") { // The cluster shares these zones with hosts and the upstreams.
-		exists = t.elsewhere(func(e exchange) bool { return e.name == t.name && strings.Contains(strings.Join(e.got.answers(), ""), ".svc.") })
+		exists = t.elsewhere(func(e exchange) bool {
+			return e.name == t.name && strings.Contains(strings.Join(e.got.answers(), ""), ".svc.")
+		})
 	}
 	switch {
 	case exists:
