@@ -35,6 +35,8 @@ type Options struct {
 	Moved map[uint16]uint16
 	// WarmFirst waits for the cluster before listening, as a reload does, for a server that takes over from another.
 	WarmFirst bool
+	// Endpoints are served besides those that the Corefile asks for.
+	Endpoints []plugin.Endpoint
 	// Quiet leaves out the list of zones at the start.
 	Quiet  bool
 	Output *logging.Output
@@ -165,6 +167,7 @@ func (s *Server) build(checked *config.Config) (*generation, error) {
 	if err != nil {
 		return nil, err
 	}
+	instance.Endpoints = append(instance.Endpoints, s.options.Endpoints...)
 	g := &generation{Instance: instance, table: replies.NewTable(s.options.Budget.Replies)}
 	for i, server := range instance.Servers {
 		g.services = append(g.services, &replies.Service{Router: server.Router, Table: g.table, ID: uint16(i)})
