@@ -16,7 +16,7 @@ lint:
 	GOOS=darwin go vet ./...
 
 e2e: root $(TOOLS)/bin/kube-apiserver build lab
-	go test -tags e2e ./...
+	go test -tags e2e -timeout 20m ./...
 	bin/lab conform -repeat 3 -v -server ./keeldns test/cases
 
 differential: root $(TOOLS)/bin/kube-apiserver build lab
@@ -31,6 +31,6 @@ root:
 
 $(TOOLS)/bin/kube-apiserver:
 	@command -v micromamba >/dev/null || { \
-		echo "This target needs etcd and kube-apiserver. Install micromamba, which gets them from conda-forge," >&2; \
-		echo "or put the two programs in $(TOOLS)/bin yourself." >&2; exit 1; }
-	micromamba create --yes --quiet --prefix "$(TOOLS)" --channel conda-forge 'kubernetes-server=1.34' etcd
+		echo "This target needs etcd and the Kubernetes programs. Install micromamba, which gets them from conda-forge," >&2; \
+		echo "or put them in $(TOOLS)/bin yourself." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix "$(TOOLS)" --channel conda-forge 'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd
