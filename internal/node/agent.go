@@ -67,7 +67,7 @@ func (a *Agent) Prepare(s *server.Options) error {
 		a.layout.ListenPort, s.Moved = a.options.SparePort, map[uint16]uint16{port: a.options.SparePort}
 		a.log.Infof("Another program holds port %d, so the agent listens on %d and its rules send queries there", port, a.options.SparePort)
 	}
-	s.Corefile, s.Source, s.WarmFirst, _ = a.options.Corefile, a.source, true, a.endpoints()
+	s.Corefile, s.Source, s.WarmFirst, s.Endpoints = a.options.Corefile, a.source, true, a.endpoints()
 	return nil
 }
 
