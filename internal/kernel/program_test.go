@@ -252,6 +252,23 @@ func TestWhatIsPassed(t *testing.T) {
 	}
 }
 
+func TestAnotherKeyWithTheSameHashIsPassed(t *testing.T) {
+	for _, server := range []string{server4, server6} {
+		r, d := start(t, smallTable), queryTo(server, query(strings.Repeat("a.", 127)))
+		r.learn(d)
+		stored := r.store.record(r.held(d.to, d.payload))[headerSize:]
+		for i := range appendKey(nil, d.to, d.payload) {
+			if stored[i] ^= 1; r.run(t, d.frame(), nil) != nil {
+				t.Errorf("at %s, byte %d of the key made no difference", server, i)
+			}
+			stored[i] ^= 1
+		}
+		if !r.check(t, d.frame()) {
+			t.Errorf("at %s, the right key was not answered", server)
+		}
+	}
+}
+
 func TestTTLsCountDownToZero(t *testing.T) {
 	r, d := start(t, smallTable), queryTo(server4, query("records-12.ageing.test"))
 	r.learn(d)

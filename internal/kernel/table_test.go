@@ -37,7 +37,7 @@ func TestWhatIsTaken(t *testing.T) {
 		{"a port that is not served", "test", "10.0.0.1:54", false},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			w, to := newWorld(t, smallTable), netip.MustParseAddrPort(c.to)
+			w, to := newWorld(t), netip.MustParseAddrPort(c.to)
 			w.askAt(to, query(c.asked), clock.Now())
 			w.askAt(to, query(c.asked), clock.Now())
 			if got := w.held(to, query(c.asked)) != nil; got != c.want {
@@ -48,7 +48,7 @@ func TestWhatIsTaken(t *testing.T) {
 }
 
 func TestRepliesOverTCPAreNotTaken(t *testing.T) {
-	w, to := newWorld(t, smallTable), netip.MustParseAddrPort(server4)
+	w, to := newWorld(t), netip.MustParseAddrPort(server4)
 	w.responder.Respond(nil, w.service, query("test"), &pipeline.Client{Remote: to, Local: to, Transport: pipeline.TCP}, clock.Now())
 	if w.holds("test") {
 		t.Error("it was taken")
@@ -65,7 +65,7 @@ func TestWhatEndsARecord(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			const asked = "signals-3.lasts-3600.test"
-			w := newWorld(t, smallTable)
+			w := newWorld(t)
 			w.ask(asked)
 			if w.signals[3].Fire(); !w.use(asked) {
 				t.Fatal("another signal ended it")
@@ -83,7 +83,7 @@ func TestWhatEndsARecord(t *testing.T) {
 func TestAnOfferThatAChangeOvertakesIsRefused(t *testing.T) {
 	for name, overtake := range map[string]func(w *world){"a signal": func(w *world) { w.signals[0].Fire() }, "a reload": (*world).reload} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, smallTable)
+			w := newWorld(t)
 			w.ask("signals-1.test")
 			w.respond(netip.MustParseAddrPort(server4), query("signals-1.test"), clock.Now())
 			overtake(w)
@@ -98,7 +98,7 @@ func TestAnOfferThatAChangeOvertakesIsRefused(t *testing.T) {
 }
 
 func TestAScanEvictsNothing(t *testing.T) {
-	w := newWorld(t, smallTable)
+	w := newWorld(t)
 	for i := range 50 {
 		w.ask(fmt.Sprint("kept", i))
 	}
@@ -119,7 +119,7 @@ func TestAScanEvictsNothing(t *testing.T) {
 
 func TestPopularQueriesWinAndKeepTheirPlace(t *testing.T) {
 	const popular, rounds = 40, 100
-	w, hits := newWorld(t, smallTable), 0
+	w, hits := newWorld(t), 0
 	for i := range 1000 {
 		w.ask(fmt.Sprint("once", i))
 	}
@@ -138,7 +138,7 @@ func TestPopularQueriesWinAndKeepTheirPlace(t *testing.T) {
 }
 
 func TestRecordsAndCountsSurviveChurn(t *testing.T) {
-	w, random, replies := newWorld(t, smallTable), rand.New(rand.NewPCG(1, 2)), map[string][]byte{}
+	w, random, replies := newWorld(t), rand.New(rand.NewPCG(1, 2)), map[string][]byte{}
 	var want tally
 	for step := range 30_000 {
 		n := random.IntN(1 + random.IntN(600))
@@ -169,7 +169,7 @@ func TestRecordsAndCountsSurviveChurn(t *testing.T) {
 }
 
 func TestOffersDoNotAllocate(t *testing.T) {
-	w, to, packet := newWorld(t, smallTable), netip.MustParseAddrPort(server4), query("records-1.signals-2.test")
+	w, to, packet := newWorld(t), netip.MustParseAddrPort(server4), query("records-1.signals-2.test")
 	client, out := &pipeline.Client{Remote: to, Local: to}, make([]byte, 0, 512)
 	allocations := testing.AllocsPerRun(100, func() {
 		w.store.sweep(func(*note) bool { return true })

@@ -52,8 +52,8 @@ type witness struct{}
 func (witness) Observe(*pipeline.Exchange) {}
 
 // newWorld has ordinary memory, and no program.
-func newWorld(tb testing.TB, bytes int) *world {
-	l := newLayout(bytes)
+func newWorld(tb testing.TB) *world {
+	l := newLayout(smallTable)
 	return worldOn(tb, newStore(l, make([]byte, l.size), new(versions)), newHasher())
 }
 
