@@ -69,7 +69,7 @@ func (h *heartbeat) beat(lapsed bool) error {
 // ask sends a header without a question. The loop that serves all queries refuses it, whatever the Corefile says and
 // however the upstreams are, and it shows in no log or metric.
 func (h *heartbeat) ask(id uint16) error {
-	from := netip.AddrPortFrom(host.Loopback(h.address.Addr()), 0)
+	from := netip.AddrPortFrom(h.address.Addr(), 0) // The kubelet's firewall drops untracked packets to loopback.
 	conn, err := net.DialUDP("udp", net.UDPAddrFromAddrPort(from), net.UDPAddrFromAddrPort(h.address))
 	if err != nil {
 		return err

@@ -43,7 +43,8 @@ const (
 	}
 }`
 
-	// kubeProxy is the gist of its rules: Services lead to the central replica, and the host's packets are masqueraded.
+	// kubeProxy is the gist of its rules: Services lead to the central replica, the host's packets are masqueraded, and
+	// loopback is guarded.
 	kubeProxy = `nft -f - <<END
 table inet kube-proxy {
 	chain services {
@@ -53,6 +54,7 @@ table inet kube-proxy {
 	chain prerouting { type nat hook prerouting priority -100; jump services; }
 	chain output { type nat hook output priority -100; jump services; }
 	chain postrouting { type nat hook postrouting priority 100; ct status dnat fib saddr type local masquerade; }
+	chain firewall { type filter hook output priority 0; ip saddr != 127.0.0.0/8 ip daddr 127.0.0.0/8 ct state untracked drop; }
 }
 END`
 )

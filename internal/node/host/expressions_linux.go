@@ -43,6 +43,7 @@ type field struct {
 
 func sourcePort() field      { return field{expr.PayloadBaseTransportHeader, 0, 2} }
 func destinationPort() field { return field{expr.PayloadBaseTransportHeader, 2, 2} }
+func datagramSize() field    { return field{expr.PayloadBaseTransportHeader, 4, 2} }
 func messageID() field       { return field{expr.PayloadBaseTransportHeader, 8, 2} } // Over UDP.
 
 const register = unix.NFT_REG_1

@@ -8,13 +8,13 @@ import (
 	"time"
 )
 
-// The rules send queries to an address only while it holds a lease, and the agent's own replies earn that: one with
-// the ID RenewID, to a query from loopback. Renewing over netlink instead would change the ruleset's generation several
-// times a second, and kube-proxy's iptables-restore starts over whenever that happens.
+// The rules send queries to an address only while it holds a lease, which the agent earns by answering heartbeats: bare
+// DNS headers over UDP, from that address to itself. Renewing over netlink instead would change the ruleset's
+// generation several times a second, and kube-proxy's iptables-restore starts over whenever that happens.
 const (
 	// Lease is short enough for pods to be served again within a second of the agent's death.
 	Lease = 700 * time.Millisecond
-	// RenewID renews an address's lease.
+	// RenewID, in the reply to a heartbeat, renews the address's lease.
 	RenewID = 0x6b01
 	// DrainID keeps open TCP connections with the agent for a while after the lease has ended.
 	DrainID = 0x6b02
@@ -41,12 +41,4 @@ func (l Layout) Own(is4 bool) (own netip.Addr) {
 		}
 	}
 	return own
-}
-
-// Loopback is where a query to the address must come from to reach the agent whatever the lease says.
-func Loopback(address netip.Addr) netip.Addr {
-	if address.Is4() {
-		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	}
-	return netip.IPv6Loopback()
 }

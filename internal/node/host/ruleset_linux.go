@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/nftables"
 	"golang.org/x/sys/unix"
+
+	"github.com/keeldns/keeldns/internal/wire"
 )
 
 // The sets, whose elements all expire.
@@ -88,9 +90,11 @@ func (l Layout) ruleset(f family) *ruleset {
 // catch picks out the packets to and from one address.
 func (l Layout) catch(r *ruleset, f family, address netip.Addr) {
 	to, from := f.destination.isAddress(address), f.source.isAddress(address)
-	ownReply := slices.Concat(from, f.destination.isAddress(Loopback(address)), udp().match(), sourcePort().is(l.ListenPort))
-	r.add(output, ownReply, messageID().is(RenewID), renew(f.source.load(), leased))
-	r.add(output, ownReply, messageID().is(DrainID), renew(f.source.load(), draining))
+	const udpHeader = 8
+	beat := slices.Concat(to, from, udp().match(), datagramSize().is(udpHeader+wire.HeaderSize))
+	r.add(output, beat, destinationPort().is(l.Port), goTo(toAgent))
+	r.add(output, beat, sourcePort().is(l.ListenPort), messageID().is(RenewID), renew(f.source.load(), leased))
+	r.add(output, beat, sourcePort().is(l.ListenPort), messageID().is(DrainID), renew(f.source.load(), draining))
 	for _, p := range protocols() {
 		r.add(prerouting, to, p.match(), destinationPort().is(l.Port), goTo(query))
 		r.add(output, to, p.match(), destinationPort().is(l.Port), goTo(query))
@@ -110,7 +114,6 @@ func (l Layout) ifMoved(p phrase) phrase {
 // steer chooses who gets a query. A TCP connection stays with whoever got its first segment, unless that has died.
 func (l Layout) steer(r *ruleset, f family) {
 	own := l.Own(f.is4())
-	r.add(query, f.source.isAddress(Loopback(own)), goTo(toAgent))
 	if own.IsLinkLocalUnicast() && len(f.among(l.Fallbacks)) == 0 { // Nobody else would answer.
 		r.add(query, f.destination.isAddress(own), goTo(toAgent))
 	}
