@@ -41,29 +41,33 @@ func Detect() Budget {
 }
 
 // For returns the Budget for a limit in bytes, where zero is none.
-func For(limit int64) Budget { return divide(limit, 0) }
-
-// WithKernel returns the Budget for the same limit with a share for the kernel table, which all others pay for.
-func (b Budget) WithKernel() Budget { return divide(b.Limit, min(usableOf(b.Limit)/10, 16*mib)) }
-
-func usableOf(limit int64) int {
+func For(limit int64) Budget {
+	usable := assumed
 	if limit > 0 {
-		return int(max(min(limit, generous)-reserved, 16*mib))
+		usable = int(max(min(limit, generous)-reserved, 16*mib))
 	}
-	return assumed
-}
-
-func divide(limit int64, kernel int) Budget {
-	usable := usableOf(limit) - kernel
 	return Budget{
 		Limit:       limit,
-		Kernel:      kernel,
 		Replies:     min(usable/10, 32*mib),
 		Caches:      usable / 10,
 		Pending:     usable / 5 / pendingCost,
 		Connections: usable / 8 / connectionCost,
 		Backlog:     min(usable/32, 8*mib),
 	}
+}
+
+// WithKernel gives the kernel table as much as the caches had, up to 16 MiB. Their share is a tenth of the whole, so
+// every other share pays a tenth at most.
+func (b Budget) WithKernel() Budget {
+	if b.Kernel > 0 || b.Caches == 0 {
+		return b
+	}
+	b.Kernel = min(b.Caches, 16*mib)
+	whole := 10 * int64(b.Caches)
+	for _, share := range []*int{&b.Replies, &b.Caches, &b.Pending, &b.Connections, &b.Backlog} {
+		*share -= int(int64(*share) * int64(b.Kernel) / whole)
+	}
+	return b
 }
 
 // Heap is the soft limit for the Go runtime, or zero. It leaves room for the program's pages, and for socket buffers and
