@@ -23,6 +23,7 @@ type turn struct {
 	cpu, loading time.Duration
 	peakMiB      float64
 	unlogged     int
+	datagrams    int // That reached a socket on the node.
 }
 
 func bench(args []string) error {
@@ -44,8 +45,8 @@ func bench(args []string) error {
 	cluster.Populate(benchServices, plainService)
 	sandbox.LeaveServerCore()
 
-	fmt.Printf("%-9s %-10s %10s %14s %8s %8s %8s %6s %6s %8s\n",
-		"workload", "server", "answers/s", "answers/cpu-s", "p50-us", "p99-us", "peak-MiB", "wrong", "lost", "load-ms")
+	fmt.Printf("%-9s %-10s %10s %14s %8s %8s %8s %6s %6s %8s %9s\n",
+		"workload", "server", "answers/s", "answers/cpu-s", "p50-us", "p99-us", "peak-MiB", "wrong", "lost", "load-ms", "socket-%")
 	for _, w := range all {
 		if !only.has(w.name) {
 			continue
@@ -85,9 +86,10 @@ func (w workload) warm(c contender) (server *process.Process, loading time.Durat
 func (w workload) measure(c contender, duration time.Duration) turn {
 	server, loading, next := w.warm(c)
 	defer server.Discard()
-	before := server.CPU()
+	before, datagrams := server.CPU(), sandbox.NodeDatagrams()
 	outcome := w.run(load.Load{Next: next, Duration: duration, Window: w.window})
 	t := turn{Outcome: outcome, cpu: server.CPU() - before, loading: loading, peakMiB: server.PeakMiB()}
+	t.datagrams = sandbox.NodeDatagrams() - datagrams
 	if w.logsEach { // A server must not gain by dropping lines unseen.
 		time.Sleep(500 * time.Millisecond)
 		t.unlogged = max(0, w.warmUp+t.Right-strings.Count(server.Log(), "\n"))
@@ -108,13 +110,14 @@ func printTurns(workload, server string, turns []turn) {
 	for _, t := range turns {
 		wrong, lost, unlogged = wrong+t.Wrong, lost+t.Lost(), unlogged+t.unlogged
 	}
-	fmt.Printf("%-9s %-10s %10.0f %14.0f %8.1f %8.1f %8.1f %6d %6d %8.0f", workload, server,
+	fmt.Printf("%-9s %-10s %10.0f %14.0f %8.1f %8.1f %8.1f %6d %6d %8.0f %9.2f", workload, server,
 		median(func(t turn) float64 { return float64(t.Right) / t.Elapsed.Seconds() }),
 		median(func(t turn) float64 { return float64(t.Right) / t.cpu.Seconds() }),
 		median(func(t turn) float64 { return t.Quantile(0.5).Seconds() * 1e6 }),
 		median(func(t turn) float64 { return t.Quantile(0.99).Seconds() * 1e6 }),
 		median(func(t turn) float64 { return t.peakMiB }), wrong, lost,
-		median(func(t turn) float64 { return t.loading.Seconds() * 1e3 }))
+		median(func(t turn) float64 { return t.loading.Seconds() * 1e3 }),
+		median(func(t turn) float64 { return 100 * float64(t.datagrams) / float64(t.Sent) }))
 	if unlogged > 0 {
 		fmt.Printf(" unlogged=%d", unlogged)
 	}
