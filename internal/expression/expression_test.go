@@ -91,7 +91,7 @@ func TestReplays(t *testing.T) {
 
 func TestReplayAllocatesNothing(t *testing.T) {
 	var terms pipeline.Terms
-	keep := judge(func(q *pipeline.Query) { terms = q.Reuse.Terms(pipeline.Mark{}) })
+	keep := judge(func(q *pipeline.Query) { terms = q.Reuse.Terms(pipeline.Mark{}, nil) })
 	plugintest.New(t, block("expr incidr(client_ip(), '10.0.0.0/8') && client_ip() matches '2$' && server_ip() != ''"), keep).Ask("A a.test")
 	client := plugintest.NewQuery("A a.test").Client
 	if n := testing.AllocsPerRun(10, func() { terms.Admit(&client) }); n != 0 || !terms.Conditional() || !terms.Admit(&client) {

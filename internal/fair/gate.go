@@ -20,22 +20,24 @@ type Gate[T any] struct {
 	// much would push out each of its queries just before the answer came.
 	Grace time.Duration
 
-	mu      sync.Mutex
-	taken   int
-	clients map[netip.Addr]*client[T]
-	ranking ranking[T]
+	mu    sync.Mutex
+	taken int
+	// Sorting places by client costs more than all the rest, so it waits until a loser has to be found.
+	unsorted client[T]
+	clients  map[netip.Addr]*client[T]
+	ranking  ranking[T]
 }
 
 // Place is one holder's place in one Gate.
 type Place[T any] struct {
 	owner        *T
+	address      netip.Addr
 	client       *client[T] // Nil while not in the Gate.
 	since        clock.Instant
 	older, newer *Place[T]
 }
 
 type client[T any] struct {
-	address        netip.Addr
 	oldest, newest *Place[T]
 	held, rank     int
 }
@@ -44,28 +46,34 @@ type client[T any] struct {
 func (g *Gate[T]) Enter(p *Place[T], owner *T, address netip.Addr, now clock.Instant) (loser *T) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if victim, refuse := g.makeRoom(g.clients[address], now); refuse {
-		return owner
-	} else if victim != nil {
-		loser = victim.owner
-		g.remove(victim)
-	}
-	c := g.clients[address]
-	if c == nil {
-		if c = (&client[T]{address: address}); g.clients == nil {
-			g.clients = map[netip.Addr]*client[T]{}
+	if g.taken >= g.Places || g.PerClient > 0 {
+		g.sort()
+		if victim, refuse := g.makeRoom(g.clients[address], now); refuse {
+			return owner
+		} else if victim != nil {
+			loser = victim.owner
+			g.remove(victim)
 		}
-		g.clients[address] = c
-		heap.Push(&g.ranking, c)
 	}
-	if *p = (Place[T]{owner: owner, client: c, since: now, older: c.newest}); c.newest == nil {
-		c.oldest = p
-	} else {
-		c.newest.newer = p
-	}
-	c.newest, c.held, g.taken = p, c.held+1, g.taken+1
-	heap.Fix(&g.ranking, c.rank)
+	*p, g.taken = Place[T]{owner: owner, address: address, since: now}, g.taken+1
+	g.unsorted.push(p)
 	return loser
+}
+
+func (g *Gate[T]) sort() {
+	for p := g.unsorted.oldest; p != nil; p = g.unsorted.oldest {
+		c := g.clients[p.address]
+		if c == nil {
+			if c = new(client[T]); g.clients == nil {
+				g.clients = map[netip.Addr]*client[T]{}
+			}
+			g.clients[p.address] = c
+			heap.Push(&g.ranking, c)
+		}
+		g.unsorted.unlink(p)
+		c.push(p)
+		heap.Fix(&g.ranking, c.rank)
+	}
 }
 
 // makeRoom decides who loses to a newcomer of client c, which is nil if it holds nothing.
@@ -86,13 +94,14 @@ func (g *Gate[T]) makeRoom(c *client[T], now clock.Instant) (victim *Place[T], r
 	return g.ranking[0].oldest, held+1 == g.ranking[0].held
 }
 
-// Leave gives a place back. It does nothing for one that was lost or never granted.
-func (g *Gate[T]) Leave(p *Place[T]) {
+// Leave gives a place back, and reports whether it was still held.
+func (g *Gate[T]) Leave(p *Place[T]) (held bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if p.client != nil {
+	if held = p.client != nil; held {
 		g.remove(p)
 	}
+	return held
 }
 
 // Taken is the number of places that are held.
@@ -104,6 +113,27 @@ func (g *Gate[T]) Taken() int {
 
 func (g *Gate[T]) remove(p *Place[T]) {
 	c := p.client
+	c.unlink(p)
+	switch g.taken--; {
+	case c == &g.unsorted:
+	case c.held > 0:
+		heap.Fix(&g.ranking, c.rank)
+	default:
+		heap.Remove(&g.ranking, c.rank)
+		delete(g.clients, p.address)
+	}
+}
+
+func (c *client[T]) push(p *Place[T]) {
+	if p.client, p.older = c, c.newest; c.newest == nil {
+		c.oldest = p
+	} else {
+		c.newest.newer = p
+	}
+	c.newest, c.held = p, c.held+1
+}
+
+func (c *client[T]) unlink(p *Place[T]) {
 	if p.older == nil {
 		c.oldest = p.newer
 	} else {
@@ -114,13 +144,7 @@ func (g *Gate[T]) remove(p *Place[T]) {
 	} else {
 		p.newer.older = p.older
 	}
-	*p, c.held, g.taken = Place[T]{}, c.held-1, g.taken-1
-	if c.held > 0 {
-		heap.Fix(&g.ranking, c.rank)
-		return
-	}
-	heap.Remove(&g.ranking, c.rank)
-	delete(g.clients, c.address)
+	p.client, p.older, p.newer, c.held = nil, nil, nil, c.held-1
 }
 
 // ranking is a heap with the client that holds the most on top.

@@ -20,6 +20,7 @@ import (
 	"github.com/keeldns/keeldns/internal/metrics"
 	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/replies"
+	"github.com/keeldns/keeldns/internal/task"
 )
 
 const (
@@ -139,6 +140,7 @@ func (c *connection) answer(responder *replies.Responder, service *replies.Servi
 	pooled := outBuffers.Get().(*[]byte)
 	out, now := (*pooled)[:0], clock.Now()
 	flush := func() {
+		responder.Dispatch() // The write may take long.
 		c.listener.connections.owe(c, len(out))
 		c.write(out)
 		responder.Settle()
@@ -159,7 +161,7 @@ func (c *connection) answer(responder *replies.Responder, service *replies.Servi
 		}
 	}
 	responder.Rest()
-	if len(out) > 0 {
+	if responder.Dispatch(); len(out) > 0 {
 		flush()
 	}
 	*pooled = out
@@ -186,7 +188,7 @@ func frame(dst, message []byte) []byte {
 }
 
 // Send implements replies.Sink.
-func (c *connection) Send(reply []byte, _ *pipeline.Client) {
+func (c *connection) Send(reply []byte, _ *pipeline.Client, _ *task.Turn) {
 	if c.isCut.Load() {
 		return
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/keeldns/keeldns/internal/metrics"
 	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/replies"
+	"github.com/keeldns/keeldns/internal/task"
 	"github.com/keeldns/keeldns/internal/udp"
 )
 
@@ -76,12 +77,13 @@ func (u *UDP) Close() {
 	}
 	u.readers.Wait()
 	for _, socket := range u.sockets {
+		socket.Flush() // The turn that queued the last replies may not have ended yet.
 		socket.Close()
 	}
 }
 
 func (u *UDP) read(socket *udp.Socket) {
-	batch, responder := socket.NewBatch(), u.engine.NewResponder(udpSink{u, socket})
+	batch, responder := socket.NewBatch(), u.engine.NewResponder(&udpSink{u, socket})
 	defer responder.Close()
 	var (
 		out    []byte
@@ -119,10 +121,15 @@ type udpSink struct {
 	socket   *udp.Socket
 }
 
-func (s udpSink) Send(reply []byte, to *pipeline.Client) {
-	if s.socket.Send(reply, to.Remote, to.Local) != nil {
-		s.listener.served.Load().unsent.Inc()
+func (s *udpSink) Send(reply []byte, to *pipeline.Client, turn *task.Turn) {
+	s.socket.Queue(reply, to.Remote, to.Local)
+	turn.Flush(s)
+}
+
+func (s *udpSink) Flush() {
+	if failed := s.socket.Flush(); failed > 0 {
+		s.listener.served.Load().unsent.Add(0, uint64(failed))
 	}
 }
 
-func (udpSink) Stream(iter.Seq[[]byte]) { panic("a reply of many messages needs a connection") }
+func (*udpSink) Stream(iter.Seq[[]byte]) { panic("a reply of many messages needs a connection") }

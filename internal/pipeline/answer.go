@@ -39,7 +39,11 @@ type Answer struct {
 
 // Answer returns an empty NOERROR answer that may not be replayed.
 func (q *Query) Answer(plugin string) *Answer {
-	a := &Answer{Plugin: plugin}
+	a := &q.trip.first
+	if q.trip.firstUsed {
+		a = new(Answer)
+	}
+	*a, q.trip.firstUsed = Answer{Plugin: plugin}, true
 	a.Response, a.RecursionDesired, a.CheckingDisabled = true, q.RecursionDesired, q.CheckingDisabled
 	return a
 }

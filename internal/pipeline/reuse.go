@@ -56,10 +56,10 @@ func (r *Reuse) Repeatable(since Mark, a *Answer) bool {
 	return a.Repeatable && a.Err == nil && a.Stream == nil && r.once == since.once && !r.Personal(since)
 }
 
-// Terms returns a copy of the terms gathered since the mark.
-func (r *Reuse) Terms(since Mark) (t Terms) {
+// Terms returns a copy of the terms gathered since the mark. It keeps the dependencies in room if they fit.
+func (r *Reuse) Terms(since Mark, room []change.Dependency) (t Terms) {
 	if dependencies := r.terms.dependencies[since.dependencies:]; len(dependencies) > 0 {
-		t.dependencies = slices.Compact(slices.Clone(dependencies))
+		t.dependencies = slices.Compact(append(room[:0], dependencies...))
 	}
 	if conditions := r.terms.conditions[since.conditions:]; len(conditions) > 0 {
 		t.conditions = slices.Clone(conditions)

@@ -24,13 +24,16 @@ type Trip struct {
 	query   Query
 	reuse   Reuse
 	lookups int
+	// Most queries make one Answer, which then costs no allocation.
+	first     Answer
+	firstUsed bool
 }
 
 // Run answers the Request. The Query tells how the answer may be reused.
 func (t *Trip) Run(now clock.Instant) (*Query, *Answer) {
 	request, flags, q := &t.Request, wire.Flags(t.Request.Packet), &t.query
 	t.reuse.reset()
-	t.lookups = 0
+	t.lookups, t.firstUsed = 0, false
 	*q = Query{
 		Name: request.Name(), Type: request.Type, Class: request.Class,
 		RecursionDesired: flags&wire.FlagRD != 0, CheckingDisabled: flags&wire.FlagCD != 0, AuthenticatedData: flags&wire.FlagAD != 0,
@@ -54,7 +57,7 @@ func (t *Trip) Run(now clock.Instant) (*Query, *Answer) {
 
 // Clear lets go of all that the last query referred to.
 func (t *Trip) Clear() {
-	t.Router, t.query = nil, Query{}
+	t.Router, t.query, t.first = nil, Query{}, Answer{}
 	t.reuse.reset()
 }
 
@@ -101,7 +104,7 @@ func (q *Query) Await(done <-chan struct{}, limit time.Duration) (closed bool) {
 			case <-timer.C:
 			}
 			timer.Stop()
-			waker.Wake()
+			waker.Wake(nil)
 		}()
 		q.Wait()
 	}
@@ -134,7 +137,7 @@ func (q *Query) Background(work func(q *Query)) bool {
 		work(q)
 		return nil
 	})
-	if t.Task = task.New(func() { guard.serve(h, copied) }, end); t.Task.Start() {
+	if t.Task = task.New(func() { guard.serve(h, copied) }, end); t.Task.Start(q.trip.Task.Turn()) {
 		end()
 	}
 	return true

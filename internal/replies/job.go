@@ -59,7 +59,7 @@ func (j *job) deliver() {
 		return
 	}
 	if j.reply = j.appendReply(j.reply[:0]); len(j.reply) > 0 {
-		j.from.sink.Send(j.reply, &j.trip.Client)
+		j.from.sink.Send(j.reply, &j.trip.Client, j.trip.Task.Turn())
 	}
 	j.release()
 }

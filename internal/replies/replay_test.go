@@ -124,7 +124,6 @@ func outside(q *pipeline.Query) *pipeline.Answer {
 }
 
 // describe leaves out the order that loadbalance makes random, and with it which addresses a truncated reply has.
-// A denial keeps the serial that the zone had when it was first made.
 func describe(r plugintest.Reply) string {
 	if r.Msg == nil {
 		return "no reply"
@@ -133,9 +132,6 @@ func describe(r plugintest.Reply) string {
 	for _, section := range [][]dns.RR{r.Answer, r.Ns, r.Extra} {
 		var records []string
 		for _, rr := range section {
-			if soa, ok := rr.(*dns.SOA); ok {
-				soa.Serial = 0
-			}
 			if _, isAddress := pipeline.AddressOf(rr); isAddress && r.Truncated {
 				records = append(records, "address")
 			} else {

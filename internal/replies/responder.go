@@ -11,6 +11,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/task"
 	"github.com/keeldns/keeldns/internal/wire"
 )
 
@@ -29,8 +30,8 @@ func (s *Service) Waiting() int { return int(s.waiting.Load()) }
 
 // Sink takes the replies that Respond could not give at once. Its methods must not block.
 type Sink interface {
-	// Send delivers a reply, which it must not keep.
-	Send(reply []byte, to *pipeline.Client)
+	// Send delivers a reply, which it must not keep, by the end of the turn.
+	Send(reply []byte, to *pipeline.Client, turn *task.Turn)
 	// Stream delivers a reply of many messages, each valid until the next is taken. It must range over them, once.
 	Stream(messages iter.Seq[[]byte])
 }
@@ -42,6 +43,7 @@ type Responder struct {
 	shard  uint
 	key    []byte
 	spare  *job
+	turn   task.Turn
 	jobs   sync.WaitGroup
 
 	// Replays whose observers have yet to hear of them, and then one slot for the query at hand.
@@ -81,7 +83,7 @@ func (r *Responder) ask(dst []byte, s *Service, packet []byte, client *pipeline.
 		j = r.engine.takeJob()
 	}
 	j.load(s, packet, client, now, r)
-	if r.spare = nil; !j.trip.Task.Start() {
+	if r.spare = nil; !j.trip.Task.Start(&r.turn) {
 		return dst
 	}
 	if j.answer.Stream != nil {
@@ -94,9 +96,12 @@ func (r *Responder) ask(dst []byte, s *Service, packet []byte, client *pipeline.
 	return dst
 }
 
+// Dispatch sends what the queries since the last call have to ask of upstreams.
+func (r *Responder) Dispatch() { r.turn.End() }
+
 // Settle counts and logs the replays since the last call. It comes after sending them, so that clients need not wait.
 func (r *Responder) Settle() {
-	if len(r.replayed) == 0 {
+	if r.Dispatch(); len(r.replayed) == 0 {
 		return
 	}
 	now := clock.Now()

@@ -20,6 +20,7 @@ import (
 	"github.com/keeldns/keeldns/internal/plugin"
 	"github.com/keeldns/keeldns/internal/plugin/plugintest"
 	"github.com/keeldns/keeldns/internal/replies"
+	"github.com/keeldns/keeldns/internal/task"
 	"github.com/keeldns/keeldns/internal/wire"
 )
 
@@ -48,8 +49,8 @@ const busyCorefile = `. {
 
 type noSink struct{ t testing.TB }
 
-func (s noSink) Send([]byte, *pipeline.Client) { s.t.Error("a reply came late") }
-func (s noSink) Stream(iter.Seq[[]byte])       { s.t.Error("a reply came as a stream") }
+func (s noSink) Send([]byte, *pipeline.Client, *task.Turn) { s.t.Error("a reply came late") }
+func (s noSink) Stream(iter.Seq[[]byte])                   { s.t.Error("a reply came as a stream") }
 
 // responder returns a function that answers a packet as a listener would, and the server's metrics.
 func responder(t testing.TB) (func(packet []byte) []byte, *metrics.Registry) {

@@ -4,9 +4,9 @@
 package replies
 
 import (
-	"slices"
 	"time"
 
+	"github.com/keeldns/keeldns/internal/change"
 	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/table"
@@ -29,6 +29,9 @@ type stored struct {
 	terms     pipeline.Terms
 	reply     wire.Reply
 	observers []pipeline.Observer
+	// Most replies have no more than these, which then lie beside the rest.
+	fewDependencies [3]change.Dependency
+	fewObservers    [3]pipeline.Observer
 }
 
 // NewTable returns a Table of at most so many bytes. Replies that were never replayed get half of that at most.
@@ -56,13 +59,11 @@ func (t *Table) keep(key []byte, reply wire.Reply, client *pipeline.Client, q *p
 	if len(key) > maxKey || q.Reuse.End() <= q.Now || !q.Reuse.Repeatable(pipeline.Mark{}, a) {
 		return nil
 	}
-	e := &entry{Value: stored{
-		until: q.Reuse.End(), agesFrom: a.AgesFrom, terms: q.Reuse.Terms(pipeline.Mark{}),
-		reply: reply.Clone(), observers: slices.Clone(q.Reuse.Observers()),
-	}}
+	e, room := table.NewEntry[stored](key, reply.Size())
 	s := &e.Value
-	size := s.terms.Size() + s.reply.Size() + 16*cap(s.observers)
-	t.entries.Put(key, e, size, func(old *stored) bool { return !old.current(q.Now) || old.terms.Admit(client) })
+	s.until, s.agesFrom, s.reply = q.Reuse.End(), a.AgesFrom, reply.CopyTo(room)
+	s.terms, s.observers = q.Reuse.Terms(pipeline.Mark{}, s.fewDependencies[:]), append(s.fewObservers[:0], q.Reuse.Observers()...)
+	t.entries.Put(e, s.terms.Size(), func(old *stored) bool { return !old.current(q.Now) || old.terms.Admit(client) })
 	return e
 }
 

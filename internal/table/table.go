@@ -5,10 +5,10 @@
 package table
 
 import (
+	"bytes"
 	"hash/maphash"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 )
 
 const (
@@ -48,20 +48,6 @@ type Table[V any] struct {
 	ghosts          []uint32 // Hashes of keys dropped from probation, each in the slot that it selects.
 }
 
-// Entry is a value in a Table. Readers share it, so its Value must not change once it is there, other than atomically.
-type Entry[V any] struct {
-	next atomic.Pointer[Entry[V]] // In its bucket.
-	key  string
-	hash uint32
-	uses atomic.Uint32
-
-	Value V
-
-	older, newer *Entry[V]
-	size         int32
-	inMain       bool
-}
-
 // New returns an empty Table.
 func New[V any](limits Limits) *Table[V] {
 	t := &Table[V]{seed: maphash.MakeSeed(), limits: limits}
@@ -70,10 +56,11 @@ func New[V any](limits Limits) *Table[V] {
 }
 
 // Find returns the first entry with the key, or nil. While the table grows it may miss one.
-func (t *Table[V]) Find(key []byte) *Entry[V] {
-	hash, buckets := uint32(maphash.Bytes(t.seed, key)), *t.buckets.Load()
-	for e := buckets[int(hash)&(len(buckets)-1)].Load(); e != nil; e = e.next.Load() {
-		if e.hash == hash && e.key == string(key) {
+func (t *Table[V]) Find(key []byte) *Entry[V] { return t.find(key, uint32(maphash.Bytes(t.seed, key))) }
+
+func (t *Table[V]) find(key []byte, hash uint32) *Entry[V] {
+	for e := t.bucket(hash).Load(); e != nil; e = e.next.Load() {
+		if e.hash == hash && bytes.Equal(e.key, key) {
 			return e
 		}
 	}
@@ -83,7 +70,7 @@ func (t *Table[V]) Find(key []byte) *Entry[V] {
 // Sibling returns the next entry with the same key, or nil.
 func (e *Entry[V]) Sibling() *Entry[V] {
 	for other := e.next.Load(); other != nil; other = other.next.Load() {
-		if other.hash == e.hash && other.key == e.key {
+		if other.hash == e.hash && bytes.Equal(other.key, e.key) {
 			return other
 		}
 	}
@@ -97,14 +84,13 @@ func (e *Entry[V]) Use() {
 	}
 }
 
-// Put adds an entry whose Value refers to size bytes. It takes the place, and the standing, of the first entry with
-// the key for which replaces is true; a nil replaces is always true. It returns how many others had to go.
-func (t *Table[V]) Put(key []byte, e *Entry[V], size int, replaces func(old *V) bool) (evicted int) {
-	e.key, e.hash = string(key), uint32(maphash.Bytes(t.seed, key))
-	e.size = int32(size + len(key) + int(unsafe.Sizeof(*e)) + 32) // With its bucket, its ghost and rounding.
+// Put adds an entry whose Value refers to size bytes outside it. It takes the place, and the standing, of the first
+// entry with its key for which replaces is true; a nil replaces is always true. It returns how many others had to go.
+func (t *Table[V]) Put(e *Entry[V], size int, replaces func(old *V) bool) (evicted int) {
+	e.hash, e.size = uint32(maphash.Bytes(t.seed, e.key)), e.size+int32(size)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	old := t.Find(key)
+	old := t.find(e.key, e.hash)
 	for siblings := 1; old != nil && replaces != nil && !replaces(&old.Value) && siblings < maxSiblings; siblings++ {
 		old = old.Sibling()
 	}
@@ -122,7 +108,7 @@ func (t *Table[V]) Put(key []byte, e *Entry[V], size int, replaces func(old *V) 
 		e.inMain = *t.ghost(e.hash) == e.hash
 	}
 	t.queueOf(e).push(e)
-	if evicted = t.shrink(); t.count() > len(*t.buckets.Load()) {
+	if evicted = t.shrink(); 2*t.count() > len(*t.buckets.Load()) {
 		t.grow()
 	}
 	return evicted
@@ -153,7 +139,7 @@ func (t *Table[V]) Clear() {
 }
 
 // Size returns the number of entries and their bytes.
-func (t *Table[V]) Size() (entries, bytes int) {
+func (t *Table[V]) Size() (entries, size int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.count(), t.bytes()
@@ -242,5 +228,5 @@ func (t *Table[V]) grow() {
 		}
 	}
 	t.buckets.Store(&buckets)
-	t.ghosts = make([]uint32, 2*len(buckets))
+	t.ghosts = make([]uint32, len(buckets))
 }

@@ -11,8 +11,14 @@ import (
 
 func key(n int) []byte { return fmt.Append(nil, n) }
 
+func entry(n, value int) *table.Entry[int] {
+	e, _ := table.NewEntry[int](key(n), 0)
+	e.Value = value
+	return e
+}
+
 func put(t *table.Table[int], n, value int) int {
-	return t.Put(key(n), &table.Entry[int]{Value: value}, 100, nil)
+	return t.Put(entry(n, value), 0, nil)
 }
 
 // use looks a key up as a cache does, and reports whether it was there.
@@ -81,7 +87,7 @@ func TestAWorkingSetLargerThanProbationGetsIn(t *testing.T) {
 func TestSiblingsAreBounded(t *testing.T) {
 	tested := table.New[int](table.Limits{Bytes: 1 << 20})
 	for value := range 100 {
-		tested.Put(key(1), &table.Entry[int]{Value: value % 50}, 0, func(old *int) bool { return *old == value%50 })
+		tested.Put(entry(1, value%50), 0, func(old *int) bool { return *old == value%50 })
 	}
 	values := map[int]bool{}
 	for e := tested.Find(key(1)); e != nil; e = e.Sibling() {

@@ -22,6 +22,7 @@ type Task struct {
 	yield  func(finished bool) bool
 	late   func()
 	state  atomic.Int32
+	turn   *Turn
 }
 
 // New returns a Task that runs body on each Start. After a run that had to wait, late is called by the goroutine that
@@ -38,8 +39,8 @@ func New(body, late func()) *Task {
 }
 
 // Start runs the body until it ends or waits, and reports whether it ended. If not, the Task now belongs to its waker.
-func (t *Task) Start() (finished bool) {
-	for {
+func (t *Task) Start(turn *Turn) (finished bool) {
+	for t.turn = turn; ; {
 		t.state.Store(running)
 		if finished, _ := t.resume(); finished {
 			return true
@@ -54,11 +55,14 @@ func (t *Task) Start() (finished bool) {
 func (t *Task) Wait() { t.yield(false) }
 
 // Wake continues the body on the caller's time, so the caller must hold no lock.
-func (t *Task) Wake() {
-	if t.state.Swap(woken) == parked && t.Start() {
+func (t *Task) Wake(turn *Turn) {
+	if t.state.Swap(woken) == parked && t.Start(turn) {
 		t.late()
 	}
 }
+
+// Turn is that of the goroutine on whose time the body, or late, is running.
+func (t *Task) Turn() *Turn { return t.turn }
 
 // Close frees a Task that is not in a run.
 func (t *Task) Close() { t.stop() }

@@ -14,17 +14,17 @@ func TestEachRunEndsOnce(t *testing.T) {
 		late   = make(chan struct{}, 2)
 	)
 	tested = task.New(func() {
-		tested.Wake()
+		tested.Wake(nil)
 		tested.Wait()
 		for range 3 {
-			go tested.Wake()
+			go tested.Wake(nil)
 			tested.Wait()
 			steps++
 		}
 	}, func() { late <- struct{}{} })
 	defer tested.Close()
 	for run := 1; run <= 5000; run++ {
-		if !tested.Start() {
+		if !tested.Start(nil) {
 			<-late
 		}
 		if steps != 3*run || len(late) > 0 {

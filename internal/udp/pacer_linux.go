@@ -13,11 +13,12 @@ import (
 	"github.com/keeldns/keeldns/internal/clock"
 )
 
-// A reader is busy at busyReads in a window, which is 2,000 a second. The window must be shorter than the 10 ms for
-// which the runtime lets a goroutine keep its processor.
 const (
-	window    = 5 * time.Millisecond
-	busyReads = 10
+	// A reader is busy after a window with so many datagrams, which is 2,000 a second.
+	window        = 50 * time.Millisecond
+	busyDatagrams = 100
+	// yieldEvery is below the 10 ms after which the monitor thread takes the processor from a goroutine.
+	yieldEvery = 7 * time.Millisecond
 )
 
 // pacer chooses how a reader waits. A busy one does best to block in its system call. A quiet one waits in Go's network
@@ -30,9 +31,9 @@ type pacer struct {
 	ready   func(epoll uintptr) bool
 	events  [1]unix.EpollEvent
 
-	quiet bool
-	reads int
-	since clock.Instant
+	quiet          bool
+	datagrams      int
+	since, yielded clock.Instant
 }
 
 func newPacer(watched int) (*pacer, error) {
@@ -50,17 +51,18 @@ func newPacer(watched int) (*pacer, error) {
 	return p, nil
 }
 
-// await comes before each blocking read. If anything in it fails, the read itself does the waiting.
-func (p *pacer) await() {
+// await comes before each blocking read, with what the last one gave. If it fails, the read itself does the waiting.
+func (p *pacer) await(datagrams int) {
 	now := clock.Now()
-	if p.reads++; now.Sub(p.since) >= window {
-		quiet := time.Duration(p.reads)*window < busyReads*now.Sub(p.since)
-		if p.reads, p.since = 0, now; quiet != p.quiet {
+	if p.datagrams += datagrams; now.Sub(p.since) >= window {
+		quiet := time.Duration(p.datagrams)*window < busyDatagrams*now.Sub(p.since)
+		if p.datagrams, p.since = 0, now; quiet != p.quiet {
 			p.setQuiet(quiet)
 		}
-		if !quiet {
-			runtime.Gosched() // The monitor thread takes the processor from a goroutine that never yields.
-		}
+	}
+	if !p.quiet && now.Sub(p.yielded) >= yieldEvery {
+		p.yielded = now
+		runtime.Gosched()
 	}
 	if p.quiet {
 		_ = p.conn.Read(p.ready)

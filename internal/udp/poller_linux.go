@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/keeldns/keeldns/internal/task"
 )
 
 // Poller reads from any number of Conns on one thread.
@@ -61,6 +63,7 @@ func (p *Poller) Run(ctx context.Context) {
 	defer p.pacer.close()
 	context.AfterFunc(ctx, func() { _, _ = unix.Write(p.alarm, []byte{1, 0, 0, 0, 0, 0, 0, 1}) })
 	var (
+		turn      task.Turn
 		events    [16]unix.EpollEvent
 		headers   [batchSize]mmsghdr
 		envelopes [batchSize]envelope
@@ -69,8 +72,9 @@ func (p *Poller) Run(ctx context.Context) {
 	for i := range headers {
 		envelopes[i].attach(&headers[i], buffers[i][:], 0)
 	}
-	for {
-		p.pacer.await()
+	for datagrams := 0; ; {
+		p.pacer.await(datagrams)
+		datagrams = 0
 		ready, _ := unix.EpollWait(p.epoll.fd, events[:], -1) // Only a signal can interrupt it.
 		for _, event := range events[:max(ready, 0)] {
 			if int(event.Fd) == p.alarm {
@@ -84,11 +88,13 @@ func (p *Poller) Run(ctx context.Context) {
 			}
 			n, err := c.socket.mmsg(unix.SYS_RECVMMSG, headers[:], unix.MSG_DONTWAIT)
 			if err != nil && !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EBADF) {
-				c.receive(nil, os.NewSyscallError("read", err))
+				c.receive(nil, os.NewSyscallError("read", err), &turn)
 			}
 			for i := range n {
-				c.receive(buffers[i][:headers[i].length], nil)
+				c.receive(buffers[i][:headers[i].length], nil, &turn)
 			}
+			turn.End()
+			datagrams += n
 		}
 	}
 }
@@ -99,6 +105,7 @@ type Conn struct {
 	socket  descriptor
 	number  int32
 	receive Receiver
+	queries outbox
 }
 
 // Dial opens a Conn. The source may be the zero Addr.
@@ -134,11 +141,20 @@ func (c *Conn) Local() netip.AddrPort {
 	return boundAddress(c.socket.fd)
 }
 
-// Write sends a datagram. It does not block.
-func (c *Conn) Write(packet []byte) error {
-	c.socket.mu.RLock()
-	defer c.socket.mu.RUnlock()
-	return os.NewSyscallError("write", unix.Send(c.socket.fd, packet, unix.MSG_DONTWAIT))
+// Queue adds a datagram to those for the next Flush.
+func (c *Conn) Queue(packet []byte) { c.queries.add(packet, netip.AddrPort{}, netip.AddrPort{}) }
+
+// Flush sends the queued datagrams without blocking. The Receiver hears of a failure.
+func (c *Conn) Flush() {
+	var err error
+	c.queries.flush(func(headers []mmsghdr) {
+		for n := 0; len(headers) > 0 && err == nil; headers = headers[n:] {
+			n, err = c.socket.mmsg(unix.SYS_SENDMMSG, headers, unix.MSG_DONTWAIT)
+		}
+	})
+	if err != nil {
+		c.receive(nil, os.NewSyscallError("write", err), nil)
+	}
 }
 
 // Close closes the Conn. Its Receiver may still get what had been read.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -17,8 +18,9 @@ import (
 
 // Socket is a serving socket.
 type Socket struct {
-	conn  *net.UDPConn
-	local netip.AddrPort
+	conn   *net.UDPConn
+	local  netip.AddrPort
+	failed atomic.Int64
 }
 
 // Listen opens one socket for each family, whatever the count, since only Linux spreads datagrams over several.
@@ -54,7 +56,7 @@ func listen(address netip.AddrPort, buffer int) (*Socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Socket{conn.(*net.UDPConn), unmapped(conn.LocalAddr().(*net.UDPAddr).AddrPort())}
+	s := &Socket{conn: conn.(*net.UDPConn), local: unmapped(conn.LocalAddr().(*net.UDPAddr).AddrPort())}
 	_ = s.conn.SetReadBuffer(buffer) // The system's default will do.
 	if address.Addr().Is4() {
 		err = ipv4.NewPacketConn(conn).SetControlMessage(ipv4.FlagDst, true)
@@ -77,17 +79,21 @@ func (s *Socket) Stop() { _ = s.conn.SetReadDeadline(time.Now().Add(20 * time.Mi
 // Close closes the socket.
 func (s *Socket) Close() { _ = s.conn.Close() }
 
-// Send sends one reply, from the address that was asked.
-func (s *Socket) Send(reply []byte, remote, local netip.AddrPort) error {
+// Queue sends a reply at once, from the address that was asked.
+func (s *Socket) Queue(reply []byte, remote, local netip.AddrPort) {
 	var control []byte
 	if wildcard := s.local.Addr().IsUnspecified(); wildcard && local.Addr().Is4() {
 		control = (&ipv4.ControlMessage{Src: local.Addr().AsSlice()}).Marshal()
 	} else if wildcard {
 		control = (&ipv6.ControlMessage{Src: local.Addr().AsSlice()}).Marshal()
 	}
-	_, _, err := s.conn.WriteMsgUDPAddrPort(reply, control, remote)
-	return err
+	if _, _, err := s.conn.WriteMsgUDPAddrPort(reply, control, remote); err != nil {
+		s.failed.Add(1)
+	}
 }
+
+// Flush returns how many replies the system would not take since the last call.
+func (s *Socket) Flush() (failed int) { return int(s.failed.Swap(0)) }
 
 // Batch reads from a Socket and answers on it. It belongs to one goroutine.
 type Batch struct {
@@ -126,12 +132,12 @@ func (b *Batch) Read() ([]Datagram, error) {
 	return b.datagrams[:], nil
 }
 
-// Answer sends the Reply of the datagram from the last Read, and returns 1 if the system would not take it.
+// Answer sends the Reply of the datagram from the last Read, and returns how many the system would not take.
 func (b *Batch) Answer() (failed int) {
-	if d := &b.datagrams[0]; len(d.Reply) > 0 && b.socket.Send(d.Reply, d.Remote, d.Local) != nil {
-		return 1
+	if d := &b.datagrams[0]; len(d.Reply) > 0 {
+		b.socket.Queue(d.Reply, d.Remote, d.Local)
 	}
-	return 0
+	return b.socket.Flush()
 }
 
 // Poller opens Conns, each of which has a goroutine to read from it.
@@ -144,7 +150,11 @@ func NewPoller() (*Poller, error) { return new(Poller), nil }
 func (*Poller) Run(ctx context.Context) { <-ctx.Done() }
 
 // Conn is a socket with a random port that talks to one peer. The kernel drops what others send to it.
-type Conn struct{ conn *net.UDPConn }
+type Conn struct {
+	conn    *net.UDPConn
+	receive Receiver
+	failure atomic.Pointer[error]
+}
 
 // Dial opens a Conn. The source may be the zero Addr.
 func (*Poller) Dial(remote netip.AddrPort, source netip.Addr, receive Receiver) (*Conn, error) {
@@ -159,19 +169,27 @@ func (*Poller) Dial(remote netip.AddrPort, source netip.Addr, receive Receiver) 
 			if errors.Is(err, net.ErrClosed) {
 				return
 			}
-			receive(buffer[:n], err)
+			receive(buffer[:n], err, nil)
 		}
 	}()
-	return &Conn{conn}, nil
+	return &Conn{conn: conn, receive: receive}, nil
 }
 
 // Local is the Conn's own address.
 func (c *Conn) Local() netip.AddrPort { return unmapped(c.conn.LocalAddr().(*net.UDPAddr).AddrPort()) }
 
-// Write sends a datagram.
-func (c *Conn) Write(packet []byte) error {
-	_, err := c.conn.Write(packet)
-	return err
+// Queue sends a datagram at once.
+func (c *Conn) Queue(packet []byte) {
+	if _, err := c.conn.Write(packet); err != nil {
+		c.failure.Store(&err)
+	}
+}
+
+// Flush tells the Receiver of a failure since the last call.
+func (c *Conn) Flush() {
+	if err := c.failure.Swap(nil); err != nil {
+		c.receive(nil, *err, nil)
+	}
 }
 
 // Close closes the Conn. Its Receiver may still get what had been read.

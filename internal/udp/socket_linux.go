@@ -23,6 +23,7 @@ type Socket struct {
 	wildcard bool
 	stopped  atomic.Bool
 	pacer    *pacer
+	late     outbox
 	oversize sync.Mutex
 }
 
@@ -105,19 +106,29 @@ func (s *Socket) Close() {
 	s.descriptor.Close()
 }
 
-// Send sends one reply, from the address that was asked. It does not block.
-func (s *Socket) Send(reply []byte, remote, local netip.AddrPort) error {
-	var (
-		e           envelope
-		headers     [1]mmsghdr
-		controlSize int
-	)
-	if e.peer.set(remote); s.wildcard {
-		controlSize = e.control.set(local.Addr())
+// Queue adds a reply, to be sent from the address that was asked, to those for the next Flush.
+func (s *Socket) Queue(reply []byte, remote, local netip.AddrPort) {
+	if !s.wildcard {
+		local = netip.AddrPort{}
 	}
-	e.attach(&headers[0], reply, controlSize)
-	_, err := s.send(headers[:])
-	return err
+	s.late.add(reply, remote, local)
+}
+
+// Flush sends the queued replies without blocking, and returns how many the system would not take.
+func (s *Socket) Flush() (failed int) {
+	s.late.flush(func(headers []mmsghdr) { failed += s.sendAll(headers) })
+	return failed
+}
+
+func (s *Socket) sendAll(headers []mmsghdr) (failed int) {
+	for len(headers) > 0 {
+		n, err := s.send(headers)
+		if err != nil {
+			n, failed = 1, failed+1
+		}
+		headers = headers[n:]
+	}
+	return failed
 }
 
 // send sends some of the messages, or fails on the first.
@@ -161,7 +172,7 @@ func (b *Batch) Read() ([]Datagram, error) {
 	for i := range b.received {
 		b.envelopes[i].attach(&b.in[i], b.buffers[i][:], controlSize)
 	}
-	s.pacer.await()
+	s.pacer.await(b.received)
 	var err error
 	if b.received, err = mmsg(unix.SYS_RECVMMSG, s.fd, b.in[:], unix.MSG_WAITFORONE); err != nil {
 		return nil, os.NewSyscallError("recvmmsg", err)
@@ -193,11 +204,5 @@ func (b *Batch) Answer() (failed int) {
 		e.attach(&b.out[count], d.Reply, controlSize)
 		count++
 	}
-	for sent := 0; sent < count; {
-		n, err := b.socket.send(b.out[sent:count])
-		if sent += n; err != nil {
-			sent, failed = sent+1, failed+1
-		}
-	}
-	return failed
+	return b.socket.sendAll(b.out[:count])
 }

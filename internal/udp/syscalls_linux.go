@@ -22,7 +22,15 @@ type mmsghdr struct {
 
 func mmsg(trap uintptr, fd int, headers []mmsghdr, flags int) (int, error) {
 	for {
-		n, _, errno := unix.Syscall6(trap, uintptr(fd), uintptr(unsafe.Pointer(&headers[0])), uintptr(len(headers)), uintptr(flags), 0, 0)
+		var (
+			n     uintptr
+			errno unix.Errno
+		)
+		if flags&unix.MSG_DONTWAIT != 0 { // The scheduler need not hear of a call that cannot block.
+			n, _, errno = unix.RawSyscall6(trap, uintptr(fd), uintptr(unsafe.Pointer(&headers[0])), uintptr(len(headers)), uintptr(flags), 0, 0)
+		} else {
+			n, _, errno = unix.Syscall6(trap, uintptr(fd), uintptr(unsafe.Pointer(&headers[0])), uintptr(len(headers)), uintptr(flags), 0, 0)
+		}
 		if errno == 0 {
 			return int(n), nil
 		} else if errno != unix.EINTR {

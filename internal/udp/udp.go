@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/keeldns/keeldns/internal/task"
 )
 
 const (
@@ -27,7 +29,7 @@ type Datagram struct {
 }
 
 // Receiver gets what arrives on a Conn: a packet, which it must not keep, or an error such as a closed port.
-type Receiver func(packet []byte, err error)
+type Receiver func(packet []byte, err error, turn *task.Turn)
 
 // SharePort is a Control function for package net. It lets sockets share a port, as a server's do with each other
 // and with those of its successor.

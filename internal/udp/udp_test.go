@@ -45,7 +45,9 @@ func TestRepliesComeFromTheAddressAsked(t *testing.T) {
 		if err != nil || string(got[0].Data) != "query" || got[0].Local.String() != conn.RemoteAddr().String() || got[0].Remote.String() != conn.LocalAddr().String() {
 			t.Fatalf("%s: read %+v, %v", ip, got, err)
 		}
-		if got[0].Reply = []byte("now"); batch.Answer() != 0 || sockets[i].Send([]byte("late"), got[0].Remote, got[0].Local) != nil {
+		got[0].Reply = []byte("now")
+		failed := batch.Answer()
+		if sockets[i].Queue([]byte("late"), got[0].Remote, got[0].Local); failed+sockets[i].Flush() > 0 {
 			t.Fatalf("%s: cannot send", ip)
 		}
 		for _, want := range []string{"now", "late"} {

@@ -2,21 +2,23 @@ package upstream
 
 import (
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/fair"
+	"github.com/keeldns/keeldns/internal/task"
 )
 
 // ownGrace is longer than most look-ups on the internet take. See fair.Gate.
 const ownGrace = 200 * time.Millisecond
 
-// Waker is told, once, when an Ask has ended. It is called with no lock held.
-type Waker interface{ Wake() }
+// keptBytes bounds the buffers of what is kept for reuse.
+const keptBytes = 1024
 
 // Ask is one client's wait for a reply.
 type Ask struct {
-	// Query is a whole message, whose ID does not matter. The Group owns it from now on.
+	// Query is a whole message, whose ID does not matter.
 	Query  []byte
 	TCP    bool
 	Client netip.Addr
@@ -26,9 +28,10 @@ type Ask struct {
 	Impatient bool
 	// WantLocal fills in Outcome.Local, which costs a system call.
 	WantLocal bool
-	Waker     Waker
+	// Waker is the Task that asks. It is woken with no lock held.
+	Waker *task.Task
 
-	// Outcome is valid once the Waker has been told.
+	// Outcome is valid once the Ask has ended.
 	Outcome
 
 	group              *Group
@@ -40,7 +43,7 @@ type Ask struct {
 
 // Outcome is how an Ask ended.
 type Outcome struct {
-	// Reply has the question that was asked, if it has any. It is shared with other askers, and nil if Err is not.
+	// Reply has the question that was asked, if it has any. It is empty if there is an Err.
 	Reply []byte
 	Err   error
 	// The rest describes the last try, if there was one.
@@ -49,15 +52,20 @@ type Outcome struct {
 	Took          time.Duration
 }
 
-// Start begins an Ask. If it returns true the caller must wait for the Waker; otherwise the Ask has ended already.
-// Either way, call Leave afterwards.
+var spareAsks = sync.Pool{New: func() any { return new(Ask) }}
+
+// NewAsk returns an empty Ask, whose Query may have room to append to.
+func NewAsk() *Ask { return spareAsks.Get().(*Ask) }
+
+// Start begins an Ask. If it returns true the caller must wait to be woken; otherwise the Ask has ended already.
+// Either way, call Release afterwards.
 func (g *Group) Start(a *Ask, now clock.Instant) (wait bool) {
 	a.group = g
 	if !admit(&g.gate, &a.inGroup, a, now) || !admit(&g.network.gate, &a.inProcess, a, now) {
 		a.refuse()
 	}
 	g.mu.Lock()
-	defer g.unlock()
+	defer g.unlock(a.Waker.Turn())
 	if !a.ended {
 		g.board(a, clock.Now())
 	}
@@ -65,10 +73,14 @@ func (g *Group) Start(a *Ask, now clock.Instant) (wait bool) {
 	return a.mustBeWoken
 }
 
-// Leave gives up the Ask's place among the waiting queries.
-func (a *Ask) Leave() {
-	a.group.gate.Leave(&a.inGroup)
-	a.group.network.gate.Leave(&a.inProcess)
+// Release gives up the Ask and its place among the waiting queries.
+func (a *Ask) Release() {
+	inGroup, inProcess := a.group.gate.Leave(&a.inGroup), a.group.network.gate.Leave(&a.inProcess)
+	// If it has lost a place, whoever took that may still be about to tell it.
+	if inGroup && inProcess && cap(a.Query)+cap(a.Reply) <= keptBytes {
+		*a = Ask{Query: a.Query[:0], Outcome: Outcome{Reply: a.Reply[:0]}}
+		spareAsks.Put(a)
+	}
 }
 
 func admit(gate *fair.Gate[Ask], place *fair.Place[Ask], a *Ask, now clock.Instant) bool {
@@ -83,7 +95,7 @@ func admit(gate *fair.Gate[Ask], place *fair.Place[Ask], a *Ask, now clock.Insta
 func (a *Ask) refuse() {
 	g := a.group
 	g.mu.Lock()
-	defer g.unlock()
+	defer g.unlock(nil)
 	if a.ended {
 		return
 	}
@@ -96,6 +108,7 @@ func (a *Ask) refuse() {
 }
 
 func (a *Ask) end(outcome Outcome) {
+	outcome.Reply = append(a.Reply[:0], outcome.Reply...)
 	a.Outcome, a.ended, a.flight, a.next = outcome, true, nil, nil
 	if a.mustBeWoken {
 		a.next, a.group.finished = a.group.finished, a

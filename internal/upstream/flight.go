@@ -1,8 +1,10 @@
 package upstream
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -23,12 +25,13 @@ const (
 
 // flight is the search for one question's reply, on behalf of all who ask it meanwhile.
 type flight struct {
-	group  *Group
-	key    string
-	tcp    bool
-	askers *Ask
-	began  clock.Instant
-	call   call
+	group     *Group
+	key       uint64
+	tcp       bool
+	askers    *Ask
+	began     clock.Instant
+	call      call
+	nextSpare *flight
 
 	cursor    int // The server to try next.
 	failures  int
@@ -43,18 +46,28 @@ func (g *Group) board(a *Ask, now clock.Instant) {
 		a.end(Outcome{Err: ErrNoHealthy})
 		return
 	}
-	// The place of the ID tells the transports apart.
-	if a.Query[0], a.Query[1] = 0, 0; a.TCP {
-		a.Query[0] = 1
+	key := maphash.Bytes(g.seed, a.Query[2:])
+	if a.TCP {
+		key++
 	}
-	if f := g.flights[string(a.Query)]; f != nil {
-		g.network.merged.Inc()
-		a.flight, a.next, f.askers = f, f.askers, a
-		return
+	for f := g.flights[key]; f != nil; f = g.flights[key] {
+		if f.tcp == a.TCP && bytes.Equal(f.call.query[2:], a.Query[2:]) {
+			g.network.merged.Inc()
+			a.flight, a.next, f.askers = f, f.askers, a
+			return
+		}
+		key = rand.Uint64() // Two questions have one hash, so this one flies alone.
 	}
-	f := &flight{group: g, key: string(a.Query), tcp: a.TCP, askers: a, began: now, fallback: Outcome{Err: ErrNoHealthy}}
-	f.call = call{query: a.Query, flight: f}
-	a.flight, g.flights[f.key] = f, f
+	f := g.spare
+	if f == nil {
+		f = new(flight)
+	}
+	g.spare = f.nextSpare
+	*f = flight{
+		group: g, key: key, tcp: a.TCP, askers: a, began: now, fallback: Outcome{Err: ErrNoHealthy},
+		call: call{query: append(f.call.query[:0], a.Query...), flight: f},
+	}
+	a.flight, g.flights[key] = f, f
 	switch g.config.Policy {
 	case Random:
 		f.cursor = rand.IntN(max(1, len(g.servers)))
@@ -108,14 +121,16 @@ func (f *flight) pick() *server {
 func (f *flight) replied(reply []byte, now clock.Instant) {
 	c := &f.call
 	c.server.observe(wire.Rcode(reply), now.Sub(c.sent))
-	outcome := f.outcome(slices.Clone(reply), nil, now)
+	outcome := f.outcome(reply, nil, now)
 	f.truncated = false
 	switch {
 	case c.protocol == UDP && (wire.Flags(reply)&wire.FlagTC != 0 || len(reply) == udp.MaxReply):
 		f.fallback, f.truncated = outcome, true
+		f.fallback.Reply = slices.Clone(reply)
 		c.server.send(c, TCP, min(wholeTimeout, f.group.config.ReadTimeout), now)
 	case slices.Contains(f.group.config.Failover, wire.Rcode(reply)) && f.failovers+1 < len(f.group.servers):
 		f.fallback, f.failovers = outcome, f.failovers+1
+		f.fallback.Reply = slices.Clone(reply)
 		f.tryNext(now)
 	default:
 		f.land(outcome)
@@ -142,10 +157,19 @@ func (f *flight) outcome(reply []byte, err error, now clock.Instant) Outcome {
 }
 
 func (f *flight) land(outcome Outcome) {
-	delete(f.group.flights, f.key)
 	for a := f.askers; a != nil; a = f.askers {
 		f.askers = a.next
 		a.end(outcome)
+	}
+	f.end()
+}
+
+// end keeps the flight for reuse, which cannot come before the lock has been released.
+func (f *flight) end() {
+	g := f.group
+	f.call.detach()
+	if delete(g.flights, f.key); cap(f.call.query) <= keptBytes {
+		f.fallback, f.nextSpare, g.spare = Outcome{}, g.spare, f
 	}
 }
 
@@ -160,7 +184,6 @@ func (f *flight) releaseIf(err error, chosen func(*Ask) bool) {
 		}
 	}
 	if f.askers == nil {
-		delete(f.group.flights, f.key)
-		f.call.detach()
+		f.end()
 	}
 }

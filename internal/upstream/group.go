@@ -8,6 +8,7 @@ package upstream
 import (
 	"crypto/tls"
 	"errors"
+	"hash/maphash"
 	"net/netip"
 	"slices"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/fair"
 	"github.com/keeldns/keeldns/internal/logging"
+	"github.com/keeldns/keeldns/internal/task"
 )
 
 // Why a query got no reply, besides errors of the network.
@@ -89,17 +91,20 @@ type Group struct {
 
 	mu       sync.Mutex
 	servers  []*server
-	flights  map[string]*flight
+	flights  map[uint64]*flight // By a hash of the query.
+	seed     maphash.Seed
+	spare    *flight // Ended ones, as a list.
 	turn     int
 	loopZone string // Empty until FindLoops.
 	finished *Ask   // Those to wake on unlock, as a list.
+	written  []conn // Those to flush on unlock.
 	timer    *time.Timer
 	timerDue clock.Instant // Zero while the timer is not set.
 }
 
 // NewGroup returns a Group without servers.
 func (n *Network) NewGroup(config Config, log logging.Logger) *Group {
-	g := &Group{config: config, network: n, log: log, flights: map[string]*flight{}}
+	g := &Group{config: config, network: n, log: log, flights: map[uint64]*flight{}, seed: maphash.MakeSeed()}
 	g.gate.Places, g.gate.Grace = config.MaxConcurrent, ownGrace
 	g.timer = time.AfterFunc(time.Hour, g.tick)
 	g.timer.Stop()
@@ -109,7 +114,7 @@ func (n *Network) NewGroup(config Config, log logging.Logger) *Group {
 // SetTargets replaces the servers. Those that stay keep their health and connections.
 func (g *Group) SetTargets(targets []Target) {
 	g.mu.Lock()
-	defer g.unlock()
+	defer g.unlock(nil)
 	old, now := g.servers, clock.Now()
 	g.servers = nil
 	for _, target := range targets {
@@ -136,14 +141,18 @@ func (g *Group) Close() {
 	g.timer.Stop()
 }
 
-// unlock releases the lock, and then wakes the askers whose queries ended while it was held.
-func (g *Group) unlock() {
-	a := g.finished
-	g.finished = nil
+// unlock releases the lock, and then does what was put off while it was held.
+func (g *Group) unlock(turn *task.Turn) {
+	a, written := g.finished, append(make([]conn, 0, 4), g.written...)
+	clear(g.written)
+	g.finished, g.written = nil, g.written[:0]
 	g.mu.Unlock()
+	for _, c := range written {
+		turn.Flush(c)
+	}
 	for a != nil {
 		following := a.next
-		a.Waker.Wake()
+		a.Waker.Wake(turn)
 		a = following
 	}
 }
@@ -163,9 +172,11 @@ func (g *Group) wakeBy(due clock.Instant) {
 
 func (g *Group) tick() {
 	g.mu.Lock()
-	defer g.unlock()
+	defer g.unlock(nil)
 	now := clock.Now()
-	g.timerDue = 0
+	if g.timerDue = 0; len(g.flights) == 0 {
+		g.spare = nil
+	}
 	for _, f := range g.flights {
 		f.releaseIf(ErrTimeout, func(a *Ask) bool { return a.Deadline != 0 && now >= a.Deadline })
 	}

@@ -45,25 +45,26 @@ func newHTTPS(l *link, secure *tls.Config) *https {
 	return h
 }
 
-func (h *https) Write(query []byte) error {
+func (h *https) Queue(query []byte) {
 	id, query := binary.BigEndian.Uint16(query), slices.Clone(query)
 	query[0], query[1] = 0, 0 // So that HTTP caches can serve it.
 	go func() {
 		reply, err := h.exchange(query)
 		if err == nil {
 			binary.BigEndian.PutUint16(reply, id)
-			h.link.received(reply)
+			h.link.received(reply, nil)
 			return
 		}
 		s := h.link.server
 		s.group.mu.Lock()
-		defer s.group.unlock()
+		defer s.group.unlock(nil)
 		if c := h.link.calls[id]; c != nil {
 			s.fail(c, err, clock.Now())
 		}
 	}()
-	return nil
 }
+
+func (h *https) Flush() {}
 
 func (h *https) exchange(query []byte) ([]byte, error) {
 	s := h.link.server

@@ -8,6 +8,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/metrics"
+	"github.com/keeldns/keeldns/internal/task"
 )
 
 const (
@@ -25,7 +26,9 @@ const (
 
 // conn carries a link's messages. None of its methods blocks.
 type conn interface {
-	Write(query []byte) error
+	// Queue copies a query, which is on its way after Flush at the latest. A failure is reported to the link.
+	Queue(query []byte)
+	Flush()
 	Local() netip.AddrPort
 	Close()
 }
@@ -94,11 +97,11 @@ func (s *server) open(protocol Protocol, now clock.Instant) (*link, error) {
 	l := &link{server: s, protocol: protocol, calls: map[uint16]*call{}, opened: now, used: now}
 	switch protocol {
 	case UDP:
-		conn, err := g.network.poller.Dial(s.Address, g.config.Source, func(packet []byte, err error) {
+		conn, err := g.network.poller.Dial(s.Address, g.config.Source, func(packet []byte, err error, turn *task.Turn) {
 			if err != nil {
 				l.lost(err)
 			} else {
-				l.received(packet)
+				l.received(packet, turn)
 			}
 		})
 		if err != nil {
@@ -138,18 +141,12 @@ func (l *link) close() {
 	}
 }
 
-// lost takes the news that a link has failed.
+// lost ends the calls on a link that has failed. Servers close connections when they like, so the calls on one that
+// has been working are sent again on another, within the time that they had.
 func (l *link) lost(err error) {
-	g := l.server.group
-	g.mu.Lock()
-	defer g.unlock()
-	l.broke(err, clock.Now())
-}
-
-// broke ends the link's calls. Servers close connections when they like, so the calls on one that has been working
-// are sent again on another, within the time that they had.
-func (l *link) broke(err error, now clock.Instant) {
-	s := l.server
+	s, now := l.server, clock.Now()
+	s.group.mu.Lock()
+	defer s.group.unlock(nil)
 	l.retire()
 	onLink := func(c *call) bool { return c.link == l }
 	if l.protocol == UDP || !l.answered {

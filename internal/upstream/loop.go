@@ -29,7 +29,7 @@ type loopCheck struct {
 // FindLoops starts to check each server, and those added later, with names under the zone.
 func (g *Group) FindLoops(zone string) {
 	g.mu.Lock()
-	defer g.unlock()
+	defer g.unlock(nil)
 	g.loopZone = zone
 	g.wakeBy(clock.Now())
 }
@@ -38,7 +38,7 @@ func (g *Group) FindLoops(zone string) {
 // server that it was sent to is taken out.
 func (g *Group) Looped(name string) bool {
 	g.mu.Lock()
-	defer g.unlock()
+	defer g.unlock(nil)
 	for _, s := range g.servers {
 		if s.loop.name != name {
 			continue

@@ -11,6 +11,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/metrics"
+	"github.com/keeldns/keeldns/internal/task"
 	"github.com/keeldns/keeldns/internal/wire"
 )
 
@@ -78,9 +79,8 @@ func (s *server) send(c *call, protocol Protocol, timeout time.Duration, now clo
 		l.progress = now
 	}
 	c.link, l.calls[id], l.sent, l.used = l, c, l.sent+1, now
-	if err := l.conn.Write(c.query); err != nil {
-		l.broke(err, now)
-	}
+	l.conn.Queue(c.query)
+	s.group.written = append(s.group.written, l.conn)
 }
 
 // detach takes the call off its link, so that a late reply is ignored.
@@ -107,10 +107,10 @@ func (s *server) fail(c *call, err error, now clock.Instant) {
 }
 
 // received takes a message that came in on one of the server's links.
-func (l *link) received(message []byte) {
+func (l *link) received(message []byte, turn *task.Turn) {
 	s, g := l.server, l.server.group
 	g.mu.Lock()
-	defer g.unlock()
+	defer g.unlock(turn)
 	if len(message) < wire.HeaderSize {
 		return
 	}

@@ -5,13 +5,14 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/binary"
-	"errors"
 	"io"
 	"net"
 	"net/netip"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/keeldns/keeldns/internal/task"
 )
 
 const (
@@ -19,8 +20,6 @@ const (
 	// maxUnsent bounds the queries queued for a server that does not read.
 	maxUnsent = 256 << 10
 )
-
-var errUnread = errors.New("the server does not read its queries")
 
 // stream is a TCP or TLS connection with pipelined queries. Those that come while it writes go out together.
 type stream struct {
@@ -62,8 +61,10 @@ func (s *stream) run(ctx context.Context, l *link, secure *tls.Config) error {
 	}
 	go s.write(ctx, conn)
 
-	reader := bufio.NewReader(conn)
-	for message := make([]byte, 2, 512); ; l.received(message) {
+	var turn task.Turn
+	defer turn.End()
+	reader := bufio.NewReader(turnEnder{conn, &turn})
+	for message := make([]byte, 2, 512); ; l.received(message, &turn) {
 		if _, err := io.ReadFull(reader, message[:2]); err != nil {
 			return err
 		}
@@ -73,6 +74,17 @@ func (s *stream) run(ctx context.Context, l *link, secure *tls.Config) error {
 			return err
 		}
 	}
+}
+
+// turnEnder ends a turn whenever all that was read has been dealt with.
+type turnEnder struct {
+	io.Reader
+	turn *task.Turn
+}
+
+func (r turnEnder) Read(p []byte) (int, error) {
+	r.turn.End()
+	return r.Reader.Read(p)
 }
 
 // write leaves it to the reader to report a failure, after the replies that came before it.
@@ -93,18 +105,20 @@ func (s *stream) write(ctx context.Context, conn net.Conn) {
 	}
 }
 
-func (s *stream) Write(query []byte) error {
+// Queue drops what a server does not read. Those calls time out, which retires the link.
+func (s *stream) Queue(query []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.unsent) > maxUnsent {
-		return errUnread
+	if len(s.unsent) <= maxUnsent {
+		s.unsent = append(binary.BigEndian.AppendUint16(s.unsent, uint16(len(query))), query...)
 	}
-	s.unsent = append(binary.BigEndian.AppendUint16(s.unsent, uint16(len(query))), query...)
+}
+
+func (s *stream) Flush() {
 	select {
 	case s.nudge <- struct{}{}:
 	default:
 	}
-	return nil
 }
 
 func (s *stream) Local() netip.AddrPort {

@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"sync"
 
@@ -167,14 +168,20 @@ func (p *Packer) packRecords(m *dns.Msg, at int, layout *Layout) (complete bool,
 func (p *Packer) packRecord(rr dns.RR, at int, question string) (end int, err error) {
 	header := rr.Header()
 	owner := header.Name
-	if question == "." || !strings.EqualFold(owner, question) {
+	if question == "." || owner != question && !strings.EqualFold(owner, question) {
 		return dns.PackRR(rr, p.message, at, p.names, true)
+	}
+	if a, ok := rr.(*dns.A); ok && len(a.A) == net.IPv4len { // By far the commonest, and so worth sparing the general way.
+		record := be.AppendUint16(be.AppendUint16(p.message[:at], toQuestion), dns.TypeA)
+		record = be.AppendUint32(be.AppendUint16(record, header.Class), header.Ttl)
+		header.Rdlength = net.IPv4len
+		return len(append(be.AppendUint16(record, net.IPv4len), a.A...)), nil
 	}
 	// The root name packs into one byte, which becomes the second half of a pointer to the question.
 	header.Name = "."
 	end, err = dns.PackRR(rr, p.message, at+1, p.names, true)
 	header.Name = owner
-	be.PutUint16(p.message[at:], 0xC000|HeaderSize)
+	be.PutUint16(p.message[at:], toQuestion)
 	return end, err
 }
 

@@ -28,6 +28,7 @@ const (
 	maxName     = 255
 	fixedFields = 10 // Of a record: type, class, TTL and data length.
 	optSize     = 1 + fixedFields
+	toQuestion  = 0xC000 | HeaderSize // A pointer to the name asked.
 	flagDO      = 1 << 15
 )
 

@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"math/rand/v2"
-	"slices"
-)
+import "math/rand/v2"
 
 // Reply is a packed reply that can be written for any query with the same key.
 type Reply struct {
@@ -23,14 +20,14 @@ type turns struct {
 	width uint16 // Of a TTL, a length and an address.
 }
 
-// Clone returns a Reply that shares no memory with r.
-func (r Reply) Clone() Reply {
-	r.data = slices.Clone(r.data)
+// CopyTo returns a Reply that shares no memory with r, and uses room if that has the capacity.
+func (r Reply) CopyTo(room []byte) Reply {
+	r.data = append(room[:0], r.data...)
 	return r
 }
 
-// Size is the memory that r refers to.
-func (r *Reply) Size() int { return cap(r.data) }
+// Size is the room that a copy needs.
+func (r *Reply) Size() int { return len(r.data) }
 
 // Rotates reports whether the order of the records differs from one writing to the next.
 func (r *Reply) Rotates() bool { return r.turns.count > 0 }

@@ -213,7 +213,7 @@ func write(t *testing.T, answer []dns.RR, layout wire.Layout) func(age uint32) (
 	if err != nil {
 		t.Fatal(err)
 	}
-	reply = reply.Clone()
+	reply = reply.CopyTo(nil)
 	return func(age uint32) (*dns.Msg, int) {
 		query, m := parse(t, question("WEB.Shop.")), new(dns.Msg)
 		packet := reply.AppendTo([]byte("before"), query, age)[len("before"):]
@@ -283,4 +283,26 @@ func TestMixedRecordsDoNotRotate(t *testing.T) {
 			t.Fatalf("got %v", m.Answer)
 		}
 	}
+}
+
+func FuzzUnpack(f *testing.F) {
+	m := new(dns.Msg).SetReply(question("web.shop."))
+	m.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: "web.shop.", Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: 30}, A: net.IPv4(10, 0, 0, 1)}}
+	f.Add(pack(f, m))
+	m.Compress, m.Rcode = true, dns.RcodeBadCookie
+	f.Add(pack(f, m.SetEdns0(512, true)))
+	f.Fuzz(func(t *testing.T, reply []byte) {
+		var ours, theirs dns.Msg
+		name, err := "web.shop.", theirs.Unpack(reply)
+		if len(theirs.Question) > 0 {
+			name = theirs.Question[0].Name
+		}
+		// Unlike us, miekg/dns takes a message that has fewer records than it says. A question is checked by Answers.
+		if wire.Unpack(&ours, reply, name) != nil || len(theirs.Question) == 0 && err != nil {
+			return
+		}
+		if theirs.Question = nil; err == nil && ours.String() != theirs.String() {
+			t.Fatalf("read %v, want %v", &ours, &theirs)
+		}
+	})
 }

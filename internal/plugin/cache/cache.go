@@ -8,7 +8,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"slices"
 
 	"github.com/miekg/dns"
 
@@ -135,7 +134,7 @@ func (c *cache) recall(q *pipeline.Query, m *meter, e *entry, ttl uint32) *pipel
 	q.Observe(&m.shelves[e.Value.shelf.index].hit)
 	q.Reuse.Inherit(&e.Value.terms)
 	a := q.Answer(name)
-	if err := a.Unpack(e.Value.message); err != nil {
+	if err := wire.Unpack(&a.Msg, e.Value.message, q.Name); err != nil {
 		return q.Fail(dns.RcodeServerFailure, fmt.Errorf("stored answer: %w", err))
 	}
 	// Some old resolvers drop a reply that is neither authoritative nor recursive, so CoreDNS sets AA on all of these.
@@ -209,8 +208,11 @@ func (f *fetched) settles() bool {
 // store keeps an answer if it may, and drops what that has outdated.
 func (c *cache) store(q *pipeline.Query, m *meter, f *fetched) {
 	key := appendKey(make([]byte, 0, keySize), q)
-	old := c.successes.entries.Find(key)
-	keepsOld := c.stale.preferPositive && !f.answers && old != nil && old.Value.answers && q.Now < old.Value.after(old.Value.ttl).Add(c.stale.keep)
+	keepsOld := false
+	if c.stale.preferPositive && !f.answers {
+		old := c.successes.entries.Find(key)
+		keepsOld = old != nil && old.Value.answers && q.Now < old.Value.after(old.Value.ttl).Add(c.stale.keep)
+	}
 	s := f.shelf
 	if q.Reuse.Repeatable(f.mark, f.Answer) || keepsOld && s == &c.successes {
 		s = nil
@@ -232,17 +234,18 @@ func (c *cache) store(q *pipeline.Query, m *meter, f *fetched) {
 		m.drops.Inc()
 		return
 	}
-	e := &entry{Value: item{
-		message: slices.Clone(message), terms: q.Reuse.Terms(f.mark), shelf: s,
+	e, room := table.NewEntry[item](key, len(message))
+	e.Value = item{
+		message: append(room, message...), terms: q.Reuse.Terms(f.mark, nil), shelf: s,
 		stored: q.Now, ttl: f.ttl, ownTTL: f.lifetime, answers: f.answers,
-	}}
+	}
 	if c.prefetch.hits > 0 {
 		if previous := s.entries.Find(key); previous != nil {
 			e.Value.hits.Store(previous.Value.hits.Load())
 			e.Value.lastHit.Store(previous.Value.lastHit.Load())
 		}
 	}
-	evicted := s.entries.Put(key, e, cap(e.Value.message)+e.Value.terms.Size(), nil)
+	evicted := s.entries.Put(e, e.Value.terms.Size(), nil)
 	m.shelves[s.index].evictions.Add(0, uint64(evicted))
 	m.countEntries(s)
 }

@@ -91,18 +91,16 @@ func (f *forwarder) ask(q *pipeline.Query, r route) *pipeline.Answer {
 	case q.Type == dns.TypeAXFR || q.Type == dns.TypeIXFR || q.Opcode() != dns.OpcodeQuery:
 		return q.Fail(dns.RcodeNotImplemented, nil) // A transfer takes many messages, and we pass on one.
 	}
-	query, err := packQuery(q)
-	if err != nil {
+	ask, err := upstream.NewAsk(), error(nil)
+	if ask.Query, err = appendQuery(ask.Query, q); err != nil {
 		return q.Fail(dns.RcodeFormatError, err)
 	}
-	ask := &upstream.Ask{
-		Query: query, TCP: r.forceTCP || !r.preferUDP && q.Transport() != pipeline.UDP,
-		Client: q.Source(), Deadline: q.Deadline, Impatient: q.HasFallback, WantLocal: len(f.taps) > 0, Waker: q.Waker(),
-	}
+	ask.TCP, ask.Client = r.forceTCP || !r.preferUDP && q.Transport() != pipeline.UDP, q.Source()
+	ask.Deadline, ask.Impatient, ask.WantLocal, ask.Waker = q.Deadline, q.HasFallback, len(f.taps) > 0, q.Waker()
 	if r.group.Start(ask, q.Now) {
 		q.Wait()
 	}
-	ask.Leave()
+	defer ask.Release()
 	if ask.Remote.IsValid() {
 		f.tell(q, ask)
 	}
@@ -114,7 +112,7 @@ func (f *forwarder) ask(q *pipeline.Query, r route) *pipeline.Answer {
 	return unpackReply(q, ask)
 }
 
-func packQuery(q *pipeline.Query) ([]byte, error) {
+func appendQuery(dst []byte, q *pipeline.Query) ([]byte, error) {
 	packer := wire.NewPacker()
 	defer packer.Release()
 	m := dns.Msg{MsgHdr: dns.MsgHdr{RecursionDesired: q.RecursionDesired, CheckingDisabled: q.CheckingDisabled, AuthenticatedData: q.AuthenticatedData}}
@@ -122,12 +120,12 @@ func packQuery(q *pipeline.Query) ([]byte, error) {
 		Name: q.Name, Limit: dns.MaxMsgSize,
 		EDNS: q.EDNS, DO: q.DO, UDPSize: min(max(q.UDPSize, dns.MinMsgSize), udp.MaxReply), Options: q.Options,
 	})
-	return slices.Clone(query), err
+	return append(dst, query...), err
 }
 
 func unpackReply(q *pipeline.Query, ask *upstream.Ask) *pipeline.Answer {
 	a := q.Answer(name)
-	if err := a.Unpack(ask.Reply); err != nil && a.Truncated {
+	if err := wire.Unpack(&a.Msg, ask.Reply, q.Name); err != nil && a.Truncated {
 		a.Answer, a.Ns, a.Extra = nil, nil, nil // It was cut in the middle of a record.
 	} else if err != nil {
 		return q.Fail(dns.RcodeServerFailure, fmt.Errorf("malformed reply from %s: %w", ask.Remote, err))
@@ -140,7 +138,10 @@ func unpackReply(q *pipeline.Query, ask *upstream.Ask) *pipeline.Answer {
 	a.Answer, a.Ns, a.Extra = slices.DeleteFunc(a.Answer, isOPT), slices.DeleteFunc(a.Ns, isOPT), slices.DeleteFunc(a.Extra, isOPT)
 	for rr := range a.Records() {
 		h := rr.Header()
-		if h.Name = dnsname.Canonical(h.Name); h.Ttl >= 1<<31 { // RFC 2181, section 8.
+		if h.Name != q.Name {
+			h.Name = dnsname.Canonical(h.Name)
+		}
+		if h.Ttl >= 1<<31 { // RFC 2181, section 8.
 			h.Ttl = 0
 		}
 	}
@@ -160,8 +161,7 @@ func (f *forwarder) tell(q *pipeline.Query, ask *upstream.Ask) {
 		case upstream.TCP:
 			e.Transport = pipeline.TCP
 		}
-		// The Group's copy may still be in use for another asker.
-		if e.Query, _ = packQuery(q); len(e.Reply) > 0 {
+		if e.Query = ask.Query; len(e.Reply) > 0 {
 			copy(e.Query, e.Reply[:2])
 		}
 		tap(q, &e)

@@ -23,6 +23,7 @@ import (
 	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/plugin"
 	"github.com/keeldns/keeldns/internal/replies"
+	"github.com/keeldns/keeldns/internal/task"
 )
 
 // Patience is how long a test waits for something that must happen. It is no measure of speed.
@@ -165,7 +166,7 @@ func (s *Server) Send(q Query) (wait func() Reply) {
 	late, before, done := new(sink), s.engine.Replays.Value(), make(chan struct{})
 	responder := s.engine.NewResponder(late)
 	if packet = responder.Respond(nil, s.service, packet, &q.Client, cmp.Or(s.frozen, clock.Now()).Add(s.Ahead)); len(packet) > 0 {
-		late.Send(packet, nil)
+		late.Send(packet, nil, nil)
 	}
 	responder.Settle()
 	responder.Rest()
@@ -289,12 +290,14 @@ func (r Reply) String() string {
 
 type sink [][]byte
 
-func (s *sink) Send(reply []byte, _ *pipeline.Client) { *s = append(*s, slices.Clone(reply)) }
+func (s *sink) Send(reply []byte, _ *pipeline.Client, _ *task.Turn) {
+	*s = append(*s, slices.Clone(reply))
+}
 
 func (s *sink) Stream(messages iter.Seq[[]byte]) {
 	go func() {
 		for message := range messages {
-			s.Send(message, nil)
+			s.Send(message, nil, nil)
 		}
 	}()
 }
