@@ -17,7 +17,7 @@ import (
 	"github.com/keeldns/keeldns/internal/replies"
 )
 
-// heartbeat is how often the lease is renewed and hits are counted. Two in a row may be late.
+// heartbeat is how often the lease is renewed and hits are counted.
 const heartbeat = Lease / 3
 
 // Table is the kernel table. It is a replies.Mirror.
@@ -31,7 +31,7 @@ type Table struct {
 
 	mu        sync.Mutex
 	store     *store // Nil once closed.
-	timer     *time.Timer
+	resting   bool   // No beat is due.
 	services  map[uint16][]*replies.Service
 	addresses map[netip.Addr]bool
 	draft     record
@@ -49,7 +49,7 @@ func Open(options Options) (*Table, error) {
 		return nil, explain(err)
 	}
 	t := newTable(newStore(l, loaded.table, loaded.versions), hasher, options.Metrics)
-	t.loaded, t.network = loaded, &network{
+	t.resting, t.loaded, t.network = true, loaded, &network{
 		patterns: options.Interfaces, program: loaded.program, addresses: t.setAddresses, mtu: &t.store.control.mtu, log: options.Log,
 		attached: options.Metrics.Gauges("keeldns_kernel_cache_interfaces", "Interfaces on which the kernel answers.").WithLabelValues(),
 	}
@@ -58,7 +58,6 @@ func Open(options Options) (*Table, error) {
 		return nil, explain(err)
 	}
 	options.Metrics.Gauges("keeldns_kernel_cache_bytes", "Memory that the kernel's table holds, full or not.").WithLabelValues().Set(float64(l.size))
-	t.beat()
 	return t, nil
 }
 
@@ -94,6 +93,11 @@ func (t *Table) Offer(r replies.Replay, e *pipeline.Exchange) {
 	to := e.Client.Local
 	if t.store == nil || !t.addresses[to.Addr()] {
 		return
+	}
+	if t.resting {
+		t.resting = false
+		t.renewLocked()
+		time.AfterFunc(heartbeat, t.beat)
 	}
 	k := appendKey(key(t.draft[headerSize:headerSize]), to, e.Request.Packet)
 	hash, size := t.hasher.sum(k), headerSize+len(k)+padded(len(e.Reply))
@@ -175,14 +179,19 @@ func (t *Table) count(r record, account replies.Account, hits uint32) {
 	t.hits.Add(0, uint64(hits))
 }
 
-// beat does not leave counting to the next scrape, since caches prefetch and evict by it.
+func (t *Table) renewLocked() { t.store.control.lease.Store(t.kernelTime(clock.Now().Add(Lease))) }
+
+// beat renews the lease and counts hits, by which caches prefetch and evict. If there are none it lets the lease run
+// out, and rests until the next offer, so that an idle process is never woken.
 func (t *Table) beat() {
 	t.whileOpen(func() {
-		t.store.control.lease.Store(t.kernelTime(clock.Now().Add(Lease)))
 		if t.store.control.answered.Swap(0) != 0 {
+			t.renewLocked()
 			t.settleLocked()
 		}
-		t.timer = time.AfterFunc(heartbeat, t.beat)
+		if t.resting = t.store.control.lease.Load() <= t.kernelTime(clock.Now()); !t.resting {
+			time.AfterFunc(heartbeat, t.beat)
+		}
 	})
 }
 
@@ -199,7 +208,6 @@ func (t *Table) Close() {
 	t.Serve(nil) // At once, since detaching takes some milliseconds for each interface.
 	t.network.stop()
 	t.whileOpen(func() {
-		t.timer.Stop()
 		t.entries.Set(0)
 		t.store = nil
 		t.loaded.close()

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unsafe"
 
@@ -166,6 +167,27 @@ func TestRecordsAndCountsSurviveChurn(t *testing.T) {
 	if w.Settle(); w.counted != want || w.hits.Value() < 5000 || w.store.head < 20*w.store.ringSize {
 		t.Errorf("counted %+v, want %+v, with %d hits and %d bytes written", w.counted, want, w.hits.Value(), w.store.head)
 	}
+}
+
+func TestTheLeaseIsRenewedOnlyWhileQueriesCome(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		leased := func() bool { return w.store.control.lease.Load() > w.kernelTime(clock.Now()) }
+		w.resting = true
+		for range 2 {
+			w.ask("test")
+			for range 10 {
+				w.store.control.answered.Store(1)
+				if time.Sleep(Lease / 2); !leased() {
+					t.Fatal("the lease ran out while the program was answering")
+				}
+			}
+			time.Sleep(2 * Lease)
+			if synctest.Wait(); leased() || !w.resting {
+				t.Fatal("the heart beats for nobody")
+			}
+		}
+	})
 }
 
 func TestOffersDoNotAllocate(t *testing.T) {
