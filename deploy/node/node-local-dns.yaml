@@ -76,7 +76,9 @@ data:
         }
         forward . __PILLAR__CLUSTER__DNS__ {
             force_tcp
+            # Each new connection may reach another replica.
             max_age 30s
+            max_connect_attempts 8
         }
         prometheus :9253
     }

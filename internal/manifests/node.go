@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-var domainName = regexp.MustCompile(`^(?i)[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
+var domainName = regexp.MustCompile(`^(?i)[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
 
 // Node describes the agent that runs on each node.
 type Node struct {

@@ -31,6 +31,7 @@ type flight struct {
 	askers    *Ask
 	began     clock.Instant
 	call      call
+	overtaken []*call // Earlier sends of the call, whose replies are still welcome.
 	nextSpare *flight
 
 	cursor    int // The server to try next.
@@ -118,8 +119,11 @@ func (f *flight) pick() *server {
 	return nil
 }
 
-func (f *flight) replied(reply []byte, now clock.Instant) {
+func (f *flight) replied(reply []byte, sent, now clock.Instant) {
 	c := &f.call
+	c.detach() // The reply may be to an overtaken call.
+	f.dropOvertaken()
+	c.sent = sent
 	c.server.observe(wire.Rcode(reply), now.Sub(c.sent))
 	outcome := f.outcome(reply, nil, now)
 	f.truncated = false
@@ -138,7 +142,7 @@ func (f *flight) replied(reply []byte, now clock.Instant) {
 }
 
 func (f *flight) failed(err error, now clock.Instant) {
-	if f.truncated {
+	if f.dropOvertaken(); f.truncated {
 		f.land(f.fallback)
 		return
 	}
@@ -168,6 +172,7 @@ func (f *flight) land(outcome Outcome) {
 func (f *flight) end() {
 	g := f.group
 	f.call.detach()
+	f.dropOvertaken()
 	if delete(g.flights, f.key); cap(f.call.query) <= keptBytes {
 		f.fallback, f.nextSpare, g.spare = Outcome{}, g.spare, f
 	}

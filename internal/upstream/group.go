@@ -68,6 +68,8 @@ type Config struct {
 	MaxAttempts int
 	Failover    []int
 	FailFast    bool
+	// Replicated says that an address may lead to another replica with each TCP connection.
+	Replicated bool
 
 	MaxFails      int
 	ProbeEvery    time.Duration
@@ -182,6 +184,7 @@ func (g *Group) tick() {
 	}
 	for _, s := range g.servers {
 		s.expireCalls(now)
+		s.hedge(now)
 		s.checkHealth(now)
 		s.checkLoop(now)
 		s.tidyLinks(now)

@@ -56,17 +56,26 @@ func (s *server) linkFor(protocol Protocol, now clock.Instant) (*link, error) {
 		}
 		if l.spent(now) {
 			l.retire()
-		} else if open++; best == nil || l.load(now) <= best.load(now) {
+		} else if open++; best == nil || l.suitsBetter(best, now) {
 			best = l
 		}
 	}
 	streams := protocol == TCP || protocol == TLS
-	if best == nil || streams && open < maxStreams && (best.stuck(now) || open < fewStreams && len(best.calls) > 0) {
+	if best == nil || streams && open < maxStreams && (best.stuck(now) || open < fewStreams && best.wantsCompany()) {
 		return s.open(protocol, now)
 	}
 	best.reused.Inc()
 	return best, nil
 }
+
+func (l *link) suitsBetter(other *link, now clock.Instant) bool {
+	if mine, theirs := l.load(now), other.load(now); mine != theirs {
+		return mine < theirs
+	}
+	return !l.toReplica() || l.used <= other.used
+}
+
+func (l *link) wantsCompany() bool { return len(l.calls) > 0 || l.toReplica() && l.sent >= spreadAfter }
 
 // stuck leaves out a link that is still shaking hands, which a new one would have to do as well.
 func (l *link) stuck(now clock.Instant) bool {
@@ -149,13 +158,20 @@ func (l *link) lost(err error) {
 	defer s.group.unlock(nil)
 	l.retire()
 	onLink := func(c *call) bool { return c.link == l }
-	if l.protocol == UDP || !l.answered {
+	standIn := l.standIn(now)
+	if l.protocol == UDP || !l.answered && standIn == nil {
 		s.failAll(err, now, onLink)
 		return
 	}
 	for _, c := range s.calls(onLink) {
-		if onLink(c) {
-			c.detach()
+		if !onLink(c) {
+			continue
+		}
+		switch c.detach(); {
+		case c.overtaken:
+		case standIn != nil:
+			standIn.carry(c, now)
+		default:
 			s.send(c, l.protocol, c.deadline.Sub(now), now)
 		}
 	}

@@ -15,7 +15,7 @@ type Network struct {
 	poller *udp.Poller
 	gate   fair.Gate[Ask]
 
-	rejected, allDown, merged              *metrics.Counter
+	rejected, allDown, merged, hedged      *metrics.Counter
 	probeFailures, linksReused, linksFresh *metrics.Counters
 	durations                              *prometheus.HistogramVec
 	states                                 *prometheus.GaugeVec
@@ -35,6 +35,8 @@ func NewNetwork(maxPending int, registry *metrics.Registry) (*Network, error) {
 			"Times that a query found every upstream down.").With(),
 		merged: registry.Counters("keeldns_forward_merged_total",
 			"Queries that shared the upstream query of an identical one.").With(),
+		hedged: registry.Counters("keeldns_forward_hedged_total",
+			"Queries sent on a second connection because the first was silent.").With(),
 		probeFailures: registry.Counters("coredns_proxy_healthcheck_failures_total",
 			"Health probes that got no reply.", "proxy_name", "to"),
 		linksReused: registry.Counters("coredns_proxy_conn_cache_hits_total",

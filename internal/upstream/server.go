@@ -36,6 +36,8 @@ type call struct {
 	query  []byte
 	flight *flight
 	probed func() // Hears of a probe's reply.
+	// overtaken says that the flight has sent its query again, and wants only a reply from this call.
+	overtaken bool
 
 	server         *server
 	link           *link // Nil unless the call is under way.
@@ -70,6 +72,10 @@ func (s *server) send(c *call, protocol Protocol, timeout time.Duration, now clo
 		s.fail(c, err, now)
 		return
 	}
+	l.carry(c, now)
+}
+
+func (l *link) carry(c *call, now clock.Instant) {
 	id := uint16(rand.Uint32())
 	for l.calls[id] != nil {
 		id = uint16(rand.Uint32())
@@ -80,7 +86,7 @@ func (s *server) send(c *call, protocol Protocol, timeout time.Duration, now clo
 	}
 	c.link, l.calls[id], l.sent, l.used = l, c, l.sent+1, now
 	l.conn.Queue(c.query)
-	s.group.written = append(s.group.written, l.conn)
+	l.server.group.written = append(l.server.group.written, l.conn)
 }
 
 // detach takes the call off its link, so that a late reply is ignored.
@@ -100,7 +106,7 @@ func (c *call) detach() {
 
 func (s *server) fail(c *call, err error, now clock.Instant) {
 	c.detach()
-	if c.flight != nil {
+	if c.flight != nil && !c.overtaken {
 		s.health.doubted = true
 		c.flight.failed(err, now)
 	}
@@ -123,7 +129,7 @@ func (l *link) received(message []byte, turn *task.Turn) {
 	c.detach()
 	s.heard(now.Sub(c.sent), now)
 	if c.flight != nil {
-		c.flight.replied(message, now)
+		c.flight.replied(message, c.sent, now)
 	} else {
 		c.probed()
 	}

@@ -67,7 +67,7 @@ func parseRule(s *plugin.Setup, line *corefile.Args) *rule {
 	if r.config.MaxConcurrent == 0 {
 		r.config.MaxConcurrent = defaultConcurrent
 	}
-	r.config.ProbeOverTCP = r.forceTCP
+	r.config.ProbeOverTCP, r.config.Replicated = r.forceTCP, r.forceTCP
 	r.config.TLS.ClientSessionCache = tls.NewLRUClientSessionCache(maxDestinations)
 	return r
 }
