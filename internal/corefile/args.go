@@ -254,9 +254,13 @@ func (a *Args) ListenAddress(otherwise string) string {
 		return otherwise
 	}
 	word := a.Word("")
-	_, port, err := net.SplitHostPort(word)
+	host, port, err := net.SplitHostPort(word)
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
 		a.Errorf("%q is not an address to listen on", word).Hint("write [HOST]:PORT, such as %s", otherwise)
+	}
+	// Directives share a listener by this text.
+	if host == "0.0.0.0" || host == "::" {
+		return ":" + port
 	}
 	return word
 }

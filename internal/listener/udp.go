@@ -122,7 +122,9 @@ type udpSink struct {
 }
 
 func (s *udpSink) Send(reply []byte, to *pipeline.Client, turn *task.Turn) {
-	s.socket.Queue(reply, to.Remote, to.Local)
+	if s.socket.Queue(reply, to.Remote, to.Local); len(reply) > udp.MaxQuery {
+		turn = nil // Gathering large replies would save little, and could take megabytes.
+	}
 	turn.Flush(s)
 }
 

@@ -15,6 +15,7 @@ type Reuse struct {
 	terms     Terms
 	until     clock.Instant
 	observers []Observer
+	retained  int
 	personal  int // How often something of this one query went into the answer.
 	once      int // How many of its parts were not Repeatable.
 }
@@ -33,6 +34,12 @@ func (r *Reuse) While(c Condition) { r.terms.conditions = append(r.terms.conditi
 
 // Until ends replays at the given moment.
 func (r *Reuse) Until(end clock.Instant) { r.until = min(r.until, end) }
+
+// Retain says that an Observer keeps so many bytes alive, which the reply table is then charged for.
+func (r *Reuse) Retain(bytes int) { r.retained += bytes }
+
+// Retained is the sum of what was given to Retain.
+func (r *Reuse) Retained() int { return r.retained }
 
 // Inherit adds the terms of a stored answer.
 func (r *Reuse) Inherit(t *Terms) {

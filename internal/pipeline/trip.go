@@ -41,18 +41,24 @@ func (t *Trip) Run(now clock.Instant) (*Query, *Answer) {
 		Now: now, Reuse: &t.reuse, trip: t,
 	}
 	q.asked = q.Name
+	return q, t.Guard.serve(HandlerFunc(check), q)
+}
+
+// check decodes what wire.Query has only stepped over, and routes the query if that is sound.
+func check(q *Query) *Answer {
+	request := &q.trip.Request
 	var err error
 	if q.Options, err = request.Options(); err == nil && request.Unusual {
-		t.reuse.once++
+		q.Reuse.once++
 		err = new(dns.Msg).Unpack(request.Packet)
 	}
 	switch {
 	case err != nil:
-		return q, q.Fail(dns.RcodeFormatError, nil)
+		return q.Fail(dns.RcodeFormatError, nil)
 	case request.Version != 0:
-		return q, q.Fail(dns.RcodeBadVers, nil)
+		return q.Fail(dns.RcodeBadVers, nil)
 	}
-	return q, t.Guard.serve(t.Router, q)
+	return q.trip.Router.Serve(q)
 }
 
 // Clear lets go of all that the last query referred to.

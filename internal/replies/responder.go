@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
@@ -58,7 +59,9 @@ func (e *Engine) NewResponder(sink Sink) *Responder {
 
 // Respond appends the reply to a packet, if there is one and it needs no waiting. Otherwise it goes to the Sink.
 // Both the packet and the reply must stay as they are until Settle.
-func (r *Responder) Respond(dst []byte, s *Service, packet []byte, client *pipeline.Client, now clock.Instant) []byte {
+func (r *Responder) Respond(dst []byte, s *Service, packet []byte, client *pipeline.Client, now clock.Instant) (out []byte) {
+	out = dst
+	defer r.survive()
 	if len(r.replayed) == len(r.exchanges) {
 		r.exchanges = append(r.exchanges, pipeline.Exchange{Replayed: true, Times: 1, Shard: r.shard})
 	}
@@ -108,14 +111,26 @@ func (r *Responder) Settle() {
 	for i, hit := range r.replayed {
 		e := &r.exchanges[i]
 		e.Took = max(0, now.Sub(e.Arrived))
-		for _, o := range hit.Value.observers {
-			o.Observe(e)
-		}
-		r.engine.offer(hit, e)
+		r.tell(hit, e)
 	}
 	r.engine.Replays.Add(r.shard, uint64(len(r.replayed)))
 	clear(r.replayed)
 	r.replayed = r.replayed[:0]
+}
+
+func (r *Responder) tell(hit *entry, e *pipeline.Exchange) {
+	defer r.survive()
+	for _, o := range hit.Value.observers {
+		o.Observe(e)
+	}
+	r.engine.offer(hit, e)
+}
+
+// survive makes a panic in a condition or an observer cost only the replay at hand.
+func (r *Responder) survive() {
+	if cause := recover(); cause != nil {
+		r.engine.panicked("a replayed name", cause, debug.Stack())
+	}
 }
 
 // Rest gives back what the Responder holds between queries, for one that may be idle for long.

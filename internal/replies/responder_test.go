@@ -168,6 +168,8 @@ func TestAFaultCostsOneQuery(t *testing.T) {
 			panic("a bug")
 		case "unpackable.test.":
 			a.Answer = []dns.RR{&dns.CNAME{Hdr: pipeline.Header(q.Name, dns.TypeCNAME, 5), Target: "no final dot"}}
+		case "condition.test.":
+			q.Reuse.While(func(*pipeline.Client) bool { panic("a bug") })
 		case "loop.test.":
 			return q.Lookup(q.Name, q.Type)
 		}
@@ -177,7 +179,10 @@ func TestAFaultCostsOneQuery(t *testing.T) {
 		s.Expect("A "+name+".test", "SERVFAIL")
 		s.Expect("A sound.test", "NOERROR aa")
 	}
-	if panics := s.Metric("coredns_panics_total"); panics != 4 || !strings.Contains(s.Log(), "panic in the query for panic.test.: a bug") {
+	s.Ask("A condition.test")
+	s.Ask("A condition.test")
+	s.Expect("A sound.test", "NOERROR aa")
+	if panics := s.Metric("coredns_panics_total"); panics != 5 || !strings.Contains(s.Log(), "panic in the query for panic.test.: a bug") {
 		t.Errorf("%v panics; logged %s", panics, s.Log())
 	}
 }

@@ -63,7 +63,7 @@ func (t *Table) keep(key []byte, reply wire.Reply, client *pipeline.Client, q *p
 	s := &e.Value
 	s.until, s.agesFrom, s.reply = q.Reuse.End(), a.AgesFrom, reply.CopyTo(room)
 	s.terms, s.observers = q.Reuse.Terms(pipeline.Mark{}, s.fewDependencies[:]), append(s.fewObservers[:0], q.Reuse.Observers()...)
-	t.entries.Put(e, s.terms.Size(), func(old *stored) bool { return !old.current(q.Now) || old.terms.Admit(client) })
+	t.entries.Put(e, s.terms.Size()+q.Reuse.Retained(), func(old *stored) bool { return !old.current(q.Now) || old.terms.Admit(client) })
 	return e
 }
 

@@ -124,6 +124,7 @@ func (s *Server) fallBack(cause error) error {
 	}
 	text := s.read(saved)
 	text.recording = nil
+	text.digest = s.tried // So that the watch does not take the wrong Corefile for a change.
 	if err := s.apply(text); err != nil {
 		s.log.Warningf("The last good Corefile does not work either: %v", err)
 		return cause

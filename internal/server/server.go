@@ -37,6 +37,8 @@ type Options struct {
 	WarmFirst bool
 	// Endpoints are served besides those that the Corefile asks for.
 	Endpoints []plugin.Endpoint
+	// AwaitHTTP serves DNS even while another program holds an HTTP address, and takes that once it is free.
+	AwaitHTTP bool
 	// Quiet leaves out the list of zones at the start.
 	Quiet  bool
 	Output *logging.Output
@@ -62,8 +64,10 @@ type Server struct {
 
 	mu      sync.Mutex // Held through a whole reload.
 	current *generation
+	// waiting is a Corefile that has no view of the cluster yet. It is kept so that its watch goes on until the next try.
+	waiting *generation
 	sockets sockets
-	tried   digest // Of the Corefile that was last tried, whatever came of it.
+	tried   digest // Of the Corefile that was last served, or found to be wrong.
 	watch   *time.Timer
 }
 
@@ -118,6 +122,11 @@ func (s *Server) reload(text *reading) error {
 	}
 	s.log.Infof("Reloading")
 	s.tried = text.digest
+	defer s.armWatch()
+	if waiting := s.waiting; waiting != nil {
+		s.waiting = nil
+		defer waiting.End()
+	}
 	if err := s.apply(text); err != nil {
 		s.meters.reloadsFailed.Inc()
 		s.logErrors(err)
@@ -139,12 +148,22 @@ func (s *Server) apply(text *reading) error {
 	if len(checked.Blocks) == 0 {
 		return fmt.Errorf("%s: there is no server block", s.options.Corefile)
 	}
+	// From here on a failure may pass, as with a port that is busy, so the same text is worth another try.
+	s.tried = digest{}
 	next, err := s.build(checked)
 	if err != nil {
 		return err
 	}
 	if s.current != nil || s.options.WarmFirst {
 		s.warmUp(next)
+	}
+	if s.isStopping() {
+		next.End()
+		return errStopping
+	}
+	if s.current != nil && s.current.readiness() == ready && next.readiness() == unready {
+		s.waiting = next
+		return fmt.Errorf("%s: its kubernetes options need another view of the cluster, which has not been read yet; trying again", s.options.Corefile)
 	}
 	bound, err := s.bind(next)
 	if err != nil {
@@ -154,6 +173,7 @@ func (s *Server) apply(text *reading) error {
 	for _, warning := range text.report.Problems() {
 		s.log.Warningf("%s", warning)
 	}
+	s.tried = text.digest
 	s.saveLastGood(text)
 	s.switchTo(next, bound)
 	if next.settings.ReloadEvery > 0 {
@@ -187,6 +207,25 @@ func (s *Server) warmUp(next *generation) {
 	}
 }
 
+type readiness int
+
+const (
+	needsNothing readiness = iota
+	ready
+	unready
+)
+
+func (g *generation) readiness() (r readiness) {
+	for _, stage := range g.Stages {
+		if readier, ok := stage.Handler.(plugin.Readier); ok && !readier.Ready() {
+			return unready
+		} else if ok {
+			r = ready
+		}
+	}
+	return r
+}
+
 func (s *Server) switchTo(next *generation, bound sockets) {
 	s.options.Output.SetDebug(next.settings.Debug)
 	s.engine.Stacktrace.Store(next.settings.Stacktrace || next.settings.Debug)
@@ -194,6 +233,7 @@ func (s *Server) switchTo(next *generation, bound sockets) {
 	s.current, s.sockets = next, bound
 	s.meters.serving(next)
 	s.serve(next, bound)
+	s.awaitHTTP(next, true)
 	s.kernel.forget(next.Servers)
 	next.MarkServing()
 	s.armWatch()
@@ -238,11 +278,18 @@ func (s *Server) announce(g *generation) {
 	}
 }
 
+// retryWaiting is how soon a Corefile that waits for its view of the cluster is tried again.
+const retryWaiting = 5 * time.Second
+
 func (s *Server) armWatch() {
 	if s.watch != nil {
 		s.watch.Stop()
 	}
-	if every := s.current.settings.ReloadEvery; every > 0 && !s.isStopping() {
+	every := s.current.settings.ReloadEvery
+	if s.waiting != nil {
+		every = retryWaiting
+	}
+	if every > 0 && !s.isStopping() {
 		s.watch = time.AfterFunc(every, s.reloadIfChanged)
 	}
 }
@@ -282,6 +329,9 @@ func (s *Server) Stop(hurry <-chan struct{}) {
 	s.kernel.close()
 	s.sockets.close()
 	s.background.Wait()
+	if s.waiting != nil {
+		s.waiting.End()
+	}
 	s.current.End()
 	s.engine.Close()
 }

@@ -3,6 +3,8 @@ package server_test
 import (
 	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -67,7 +69,7 @@ func TestAWaitingQueryOutlivesItsCorefile(t *testing.T) {
 }
 
 func TestAPortThatIsTakenLeavesTheOldCorefileServing(t *testing.T) {
-	h := start(t, says("192.0.2.1"), "prometheus HTTP")
+	h := start(t, says("192.0.2.1"), "prometheus HTTP", "reload 2s 0")
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -78,7 +80,43 @@ func TestAPortThatIsTakenLeavesTheOldCorefileServing(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	h.expect("a.test", "192.0.2.1")
-	h.awaitMetric("coredns_reload_failed_total 1")
+	if page := h.get("/metrics"); !strings.HasPrefix(page, "200") || strings.Contains(page, "coredns_reload_failed_total 0") {
+		t.Error("the failure was not counted")
+	}
+	taken.Close()
+	plugintest.Eventually(t, "it is tried again", func() bool { return h.ask("udp", "a.test") == "192.0.2.2" })
+}
+
+func TestAReloadNeverTradesAViewOfTheClusterForNone(t *testing.T) {
+	var podsAllowed atomic.Bool
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch query := r.URL.Query(); {
+		case strings.HasSuffix(r.URL.Path, "/pods") && !podsAllowed.Load():
+			w.WriteHeader(http.StatusForbidden)
+		case query.Has("sendInitialEvents"):
+			w.WriteHeader(http.StatusUnprocessableEntity)
+		case query.Has("watch"):
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+		default:
+			fmt.Fprint(w, `{"metadata": {"resourceVersion": "1"}, "items": []}`)
+		}
+	}))
+	t.Cleanup(api.Close)
+	kubernetes := func(pods string) string {
+		return "kubernetes cluster.local {\nendpoint " + api.URL + "\nstartup_timeout 100ms\npods " + pods + "\n}"
+	}
+	h := start(t, says("192.0.2.1"), "ready HTTP", kubernetes("insecure"))
+	plugintest.Eventually(t, "it is ready", func() bool { return h.get("/ready") == "200 OK" })
+	h.write(says("192.0.2.2"), "ready HTTP", kubernetes("verified"))
+	if err := h.Reload(); err == nil || !strings.Contains(err.Error(), "another view of the cluster") {
+		t.Fatalf("got %v", err)
+	}
+	h.expect("gone.shop.svc.cluster.local", "NXDOMAIN")
+	podsAllowed.Store(true)
+	plugintest.Eventually(t, "the reload goes through", func() bool { return h.ask("udp", "a.test") == "192.0.2.2" })
+	h.expect("gone.shop.svc.cluster.local", "NXDOMAIN")
 }
 
 func TestAChangedImportIsNoticed(t *testing.T) {

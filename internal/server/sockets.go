@@ -3,10 +3,13 @@ package server
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
+	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/keeldns/keeldns/internal/config"
@@ -64,11 +67,34 @@ func (s *Server) bind(g *generation) (bound sockets, err error) {
 	}
 	for _, endpoint := range g.Endpoints {
 		err := keepOrOpen(bound.http, s.sockets.http, endpoint.Address, func() (*httpListener, error) { return listenHTTP(endpoint.Address) })
-		if err != nil {
+		if err != nil && (!s.options.AwaitHTTP || !errors.Is(err, syscall.EADDRINUSE)) {
 			return bound, fmt.Errorf("%s: cannot serve %s: %w", s.options.Corefile, endpoint.Pattern, err)
 		}
 	}
 	return bound, nil
+}
+
+// awaitHTTP tries again each second for the HTTP addresses that a generation could not get, as long as it serves.
+func (s *Server) awaitHTTP(g *generation, warn bool) {
+	i := slices.IndexFunc(g.Endpoints, func(e plugin.Endpoint) bool { return s.sockets.http[e.Address] == nil })
+	if i < 0 {
+		return
+	}
+	if warn {
+		s.log.Warningf("Another program holds %s, so %s is not served until that is free", g.Endpoints[i].Address, g.Endpoints[i].Pattern)
+	}
+	time.AfterFunc(time.Second, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.current != g || s.isStopping() {
+			return
+		}
+		if bound, err := s.bind(g); err == nil {
+			s.sockets = bound
+			s.serve(g, bound)
+		}
+		s.awaitHTTP(g, false)
+	})
 }
 
 func keepOrOpen[K comparable, L any](bound, open map[K]*L, key K, listen func() (*L, error)) (err error) {
@@ -84,11 +110,12 @@ func keepOrOpen[K comparable, L any](bound, open map[K]*L, key K, listen func() 
 
 // serve points the sockets at a generation. Probes come last, so that they never pass before DNS answers.
 func (s *Server) serve(g *generation, bound sockets) {
-	if readers := 0; s.options.Blocking != nil {
+	if s.options.Blocking != nil {
+		readers := 1 // One reads from upstreams.
 		for _, l := range bound.udp {
 			readers += l.Readers()
 		}
-		s.options.Blocking(readers + 1) // And the one that reads from upstreams.
+		s.options.Blocking(readers)
 	}
 	for i, server := range g.Servers {
 		key, settings := s.udpKey(server), settingsOf(server)

@@ -19,6 +19,9 @@ type Entry[V any] struct {
 	inMain       bool
 }
 
+// Size is the memory that the entry is charged for.
+func (e *Entry[V]) Size() int { return int(e.size) }
+
 // roomy is an Entry followed by an array of bytes.
 type roomy[V, Bytes any] struct {
 	Entry[V]

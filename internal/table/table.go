@@ -26,14 +26,16 @@ type Limits struct {
 	Pool *Pool
 }
 
-// Pool bounds several tables together. While it is overdrawn, each makes room for its new entries itself.
+// Pool bounds several tables together. While it is overdrawn, a table with more than half an even share makes room for its
+// new entries itself. One with less may still grow, so that an idle table cannot starve it.
 type Pool struct {
-	Bytes int
-	used  atomic.Int64
+	Bytes       int
+	used, users atomic.Int64
 }
 
-// poolFloor is what a table may hold however much the others have taken.
-const poolFloor = 128 << 10
+func (p *Pool) refuses(bytes int) bool {
+	return p != nil && p.used.Load() > int64(p.Bytes) && int64(bytes) > int64(p.Bytes)/max(1, p.users.Load())/2
+}
 
 // Table maps keys to values. A key can have several.
 type Table[V any] struct {
@@ -150,6 +152,7 @@ func (t *Table[V]) bytes() int { return t.probation.bytes + t.main.bytes }
 // account brings the Pool up to date.
 func (t *Table[V]) account() {
 	if t.limits.Pool != nil {
+		t.limits.Pool.users.Add(int64(min(t.bytes(), 1) - min(t.pooled, 1)))
 		t.limits.Pool.used.Add(int64(t.bytes() - t.pooled))
 		t.pooled = t.bytes()
 	}
@@ -189,9 +192,8 @@ func (t *Table[V]) drop(e *Entry[V]) {
 func (t *Table[V]) shrink() (evicted int) {
 	for {
 		t.account()
-		pool := t.limits.Pool
 		full := t.bytes() > t.limits.Bytes || t.limits.Entries > 0 && t.count() > t.limits.Entries ||
-			pool != nil && pool.used.Load() > int64(pool.Bytes) && t.bytes() > poolFloor
+			t.limits.Pool.refuses(t.bytes())
 		crowded := t.limits.Probation > 0 && t.probation.bytes > t.limits.Probation
 		var e *Entry[V]
 		switch {

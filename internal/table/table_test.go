@@ -108,7 +108,7 @@ func TestAPoolBoundsTablesTogether(t *testing.T) {
 		_, bytes := t.Size()
 		return bytes
 	}
-	if first, second := fill(a), fill(b); first > 1<<20 || second > 128<<10 || second < 100<<10 {
+	if first, second := fill(a), fill(b); first > 1<<20 || second > 256<<10 || second < 250<<10 {
 		t.Errorf("the tables hold %d and %d bytes", first, second)
 	}
 	if a.Clear(); fill(b) < 900<<10 {

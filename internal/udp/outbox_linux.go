@@ -64,6 +64,7 @@ func (o *outbox) flush(send func([]mmsghdr)) {
 			send(p.headers[:slot+1])
 		}
 	}
-	p.bytes, p.list = p.bytes[:0], p.list[:0]
-	spareParcels.Put(p)
+	if p.bytes, p.list = p.bytes[:0], p.list[:0]; cap(p.bytes) <= 2*batchSize*MaxQuery {
+		spareParcels.Put(p)
+	}
 }

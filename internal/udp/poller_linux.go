@@ -118,6 +118,7 @@ func (p *Poller) Dial(remote netip.AddrPort, source netip.Addr, receive Receiver
 	p.mu.Lock()
 	p.conns[c.number] = c
 	p.mu.Unlock()
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, 1<<18) // Room for the replies to a burst.
 	if source.IsValid() {
 		err = os.NewSyscallError("bind", unix.Bind(fd, sockaddr(netip.AddrPortFrom(source, 0))))
 	}

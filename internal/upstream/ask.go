@@ -43,7 +43,7 @@ type Ask struct {
 
 // Outcome is how an Ask ended.
 type Outcome struct {
-	// Reply has the question that was asked, if it has any. It is empty if there is an Err.
+	// Reply has the question that was asked, if it has any. It must not be changed, and is empty if there is an Err.
 	Reply []byte
 	Err   error
 	// The rest describes the last try, if there was one.
@@ -108,7 +108,9 @@ func (a *Ask) refuse() {
 }
 
 func (a *Ask) end(outcome Outcome) {
-	outcome.Reply = append(a.Reply[:0], outcome.Reply...)
+	if len(outcome.Reply) <= keptBytes { // A larger one has been copied once, for all its askers.
+		outcome.Reply = append(a.Reply[:0], outcome.Reply...)
+	}
 	a.Outcome, a.ended, a.flight, a.next = outcome, true, nil, nil
 	if a.mustBeWoken {
 		a.next, a.group.finished = a.group.finished, a

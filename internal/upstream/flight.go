@@ -161,6 +161,9 @@ func (f *flight) outcome(reply []byte, err error, now clock.Instant) Outcome {
 }
 
 func (f *flight) land(outcome Outcome) {
+	if len(outcome.Reply) > keptBytes {
+		outcome.Reply = slices.Clone(outcome.Reply)
+	}
 	for a := f.askers; a != nil; a = f.askers {
 		f.askers = a.next
 		a.end(outcome)

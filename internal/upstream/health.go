@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"encoding/binary"
 	"slices"
 	"time"
 
@@ -76,7 +77,7 @@ func (s *server) checkHealth(now clock.Instant) {
 	}
 	if h.nextProbe != 0 && now >= h.nextProbe || !h.probing() && (h.doubted || h.down || s.fallenSilent(now)) {
 		h.lastProbed, h.probeDue, h.nextProbe = now, now.Add(2*s.patience()), 0
-		s.probe(config.ProbeName, dns.TypeNS, config.ProbeRecurses, func() {}, now)
+		s.probe(config.ProbeName, dns.TypeNS, config.ProbeRecurses, nil, now)
 	}
 }
 
@@ -86,7 +87,7 @@ func (s *server) fallenSilent(now clock.Instant) bool {
 		len(s.calls(func(c *call) bool { return c.flight != nil && s.health.lastProbed < c.sent && c.sent < overdue })) > 0
 }
 
-func (s *server) probe(name string, qtype uint16, recurse bool, replied func(), now clock.Instant) {
+func (s *server) probe(name string, qtype uint16, recurse bool, replied func(rcode int), now clock.Instant) {
 	packer := wire.NewPacker()
 	defer packer.Release()
 	m := dns.Msg{MsgHdr: dns.MsgHdr{RecursionDesired: recurse}}
@@ -103,6 +104,14 @@ func (s *server) goDown(now clock.Instant) {
 	}
 	g.log.Warningf("Upstream %s is down: it has answered nothing, %d probes included", s.label, s.health.fails)
 	if g.anyHealthy() || g.config.FailFast {
+		// The queries go elsewhere, but a late reply to one still shows that the server lives and only ignores probes.
+		for _, c := range s.calls(func(c *call) bool { return c.flight != nil && !c.overtaken }) {
+			if l := c.link; l != nil && c.server == s {
+				listener := &call{query: slices.Clone(c.query), server: s, link: l, protocol: c.protocol, sent: c.sent, deadline: c.deadline}
+				l.calls[binary.BigEndian.Uint16(c.query)], c.link = listener, nil
+				s.fail(c, errDown, now)
+			}
+		}
 		s.abandon(errDown, now)
 		return
 	}

@@ -14,7 +14,7 @@ import (
 const (
 	// A UDP socket gives way to one with a new random port after so many queries or so long (RFC 5452). The number
 	// is also what its receive buffer is sure to hold.
-	socketQueries = 128
+	socketQueries = 256
 	socketLife    = time.Second
 
 	// Queries are pipelined over fewStreams connections. Many servers answer a connection's queries one by one, so

@@ -64,11 +64,12 @@ func (s *server) checkLoop(now clock.Instant) {
 	check.name, check.tries, check.due = name, check.tries+1, now.Add(probeLife)
 	if check.found {
 		check.due = now.Add(loopRecheck)
-	} else if check.tries == loopTries {
+	} else if check.tries >= loopTries {
 		check.due = 0
 	}
-	s.probe(name, dns.TypeHINFO, true, func() {
-		if check.name != name {
+	s.probe(name, dns.TypeHINFO, true, func(rcode int) {
+		// A failure may be that of another replica, which the loop has led to.
+		if check.name != name || rcode == dns.RcodeServerFailure || rcode == dns.RcodeRefused && check.found {
 			return
 		}
 		if check.due = 0; s.mark(&check.found, "loop", false) {

@@ -35,7 +35,7 @@ type server struct {
 type call struct {
 	query  []byte
 	flight *flight
-	probed func() // Hears of a probe's reply.
+	probed func(rcode int) // If not nil, it hears of a probe's reply.
 	// overtaken says that the flight has sent its query again, and wants only a reply from this call.
 	overtaken bool
 
@@ -130,8 +130,8 @@ func (l *link) received(message []byte, turn *task.Turn) {
 	s.heard(now.Sub(c.sent), now)
 	if c.flight != nil {
 		c.flight.replied(message, c.sent, now)
-	} else {
-		c.probed()
+	} else if c.probed != nil {
+		c.probed(wire.Rcode(message))
 	}
 }
 

@@ -105,6 +105,9 @@ func (c *cache) find(q *pipeline.Query) (found, cutShort *entry) {
 	return nil, cutShort
 }
 
+// maxRetained is the largest entry that its replays refer to.
+const maxRetained = 1024
+
 func (c *cache) hit(q *pipeline.Query, m *meter, e *entry) *pipeline.Answer {
 	i := &e.Value
 	age, replayFor := i.age(q.Now), i.ttl
@@ -124,7 +127,13 @@ func (c *cache) hit(q *pipeline.Query, m *meter, e *entry) *pipeline.Answer {
 		}
 	}
 	q.Reuse.Until(i.after(replayFor))
-	q.Observe((*replays)(e))
+	// A replay may outlive the entry, and a truncated one is far smaller than it.
+	if e.Size() <= maxRetained {
+		q.Observe((*replays)(e))
+		q.Reuse.Retain(e.Size())
+	} else if c.prefetch.hits > 0 {
+		a.Repeatable = false // Its hits have to be counted.
+	}
 	return a
 }
 
@@ -151,7 +160,7 @@ func hideAD(q *pipeline.Query, a *pipeline.Answer) *pipeline.Answer {
 
 func (c *cache) miss(q *pipeline.Query, m *meter, cutShort *entry) *pipeline.Answer {
 	f := c.fetch(q, cutShort != nil)
-	if f.Err != nil && f.Rcode == dns.RcodeServerFailure && cutShort != nil {
+	if f.Err != nil && cutShort != nil {
 		if i := &cutShort.Value; i.age(q.Now) < i.ownTTL {
 			q.Count(m.servedStale)
 			return c.recall(q, m, cutShort, min(i.ttl, i.ownTTL-i.age(q.Now)))

@@ -3,6 +3,7 @@ package cache_test
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -160,6 +161,37 @@ func TestWhatIsKeptApart(t *testing.T) {
 	w.before, w.asked = func(q *pipeline.Query, _ *pipeline.Answer) { q.Client() }, 0
 	if w.Expect("A b.test", "NOERROR ra; an b.test. 30 IN A 192.0.2.1"); w.asked != 2 {
 		t.Error("an answer for one client was kept")
+	}
+}
+
+func TestOnlyAFullAnswerIsKeptFromAQueryWithoutRD(t *testing.T) {
+	w := start(t, "cache 30")
+	w.says = upstreamtest.Says(dns.RcodeSuccess)
+	w.Ask("A a.test", func(q *plugintest.Query) { q.RecursionDesired = false })
+	if w.says = address("192.0.2.1"); w.at(1) != "192.0.2.1 30" {
+		t.Error("an answer for which the upstream had not looked was kept")
+	}
+}
+
+func TestReplaysDoNotKeepLargeEntriesAlive(t *testing.T) {
+	w := start(t, "cache {\nsuccess 1024\n}")
+	w.says = upstreamtest.Says(dns.RcodeSuccess, "300 TXT "+strings.Repeat(strings.Repeat("x", 250)+" ", 64))
+	heap := func() uint64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return stats.HeapAlloc
+	}
+	var before uint64
+	for i := range 2200 {
+		if i == 1100 {
+			before = heap()
+		}
+		w.Ask(fmt.Sprintf("TXT %d.test", i))
+		w.Ask(fmt.Sprintf("TXT %d.test", i))
+	}
+	if after := heap(); after > before+4<<20 {
+		t.Errorf("with the cache full, the heap grew by %d MiB", (after-before)>>20)
 	}
 }
 

@@ -86,6 +86,8 @@ func judge(q *pipeline.Query, a *pipeline.Answer) verdict {
 	}
 	// A denial without an SOA says nothing of how long it holds (RFC 2308, section 5).
 	v.storable = !a.Truncated && v.kind != pipeline.OtherError && (hasSOA || !endsShort && v.kind != pipeline.NoName)
+	// Without RD, anything short of an answer or a denial may only mean that the upstream did not look.
+	v.storable = v.storable && (q.RecursionDesired || v.answers || hasSOA)
 	return v
 }
 

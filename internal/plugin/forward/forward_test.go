@@ -151,6 +151,20 @@ func TestASlowNameIsNoReasonToLeave(t *testing.T) {
 	}
 }
 
+func TestALateReplyBringsBackAnUpstreamThatIgnoresProbes(t *testing.T) {
+	behaviour, release := held(t, "192.0.2.1")
+	fallback, primary := upstreamtest.Start(t, says("192.0.2.2")), upstreamtest.Start(t, func(query *dns.Msg, network string) *dns.Msg {
+		if query.Question[0].Name == "." {
+			return nil
+		}
+		return behaviour(query, network)
+	})
+	s := serve(t, "forward . %s %s {\npolicy sequential\nread_timeout 1m\n}", primary.Address, fallback.Address)
+	s.Expect("A a.held", answer("a.held", "192.0.2.2"))
+	release()
+	plugintest.Eventually(t, "the primary is used again", func() bool { return s.Ask("A a.test").String() == answer("a.test", "192.0.2.1") })
+}
+
 func TestAClosedPortFailsOverAtOnce(t *testing.T) {
 	packets, streams := upstreamtest.ListenBoth(t)
 	closed, up := streams.Addr().String(), upstreamtest.Start(t, says("192.0.2.2"))
@@ -199,7 +213,7 @@ func TestSourcePortsRotate(t *testing.T) {
 	for i := range 1000 {
 		s.Ask(fmt.Sprintf("A %d.test", i))
 	}
-	if up.Sources() < 5 {
+	if up.Sources() < 4 {
 		t.Errorf("1000 queries came from %d ports", up.Sources())
 	}
 }
