@@ -3,25 +3,16 @@
 package e2e
 
 import (
-	_ "embed"
 	"net/netip"
 	"os"
-	"os/exec"
-	"runtime"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-
-	"github.com/keeldns/keeldns/internal/image"
 	"github.com/keeldns/keeldns/internal/manifests"
 	"github.com/keeldns/keeldns/test/e2e/cluster"
 )
-
-//go:embed testdata/coredns-on-node.yaml
-var peerManifest string
 
 // BenchmarkGetaddrinfo times one look-up after another in a pod, search path and both families included.
 func BenchmarkGetaddrinfo(b *testing.B) {
@@ -65,9 +56,11 @@ func BenchmarkNodeCache(b *testing.B) {
 				_, err := n.Client.Run(cluster.Go, "flood", server.address+":53", load.name, strconv.Itoa(b.N))
 				check(b, err)
 				b.ReportMetric(float64(b.N)/(server.process.CPUSeconds(b)-before), "answers/cpu-s")
-				kib, err := strconv.ParseFloat(server.process.Status(b, "VmHWM"), 64)
-				check(b, err)
-				b.ReportMetric(kib/1024, "peak-MiB")
+				for field, unit := range map[string]string{"VmHWM": "peak-MiB", "VmRSS": "resident-MiB", "RssAnon": "anonymous-MiB"} {
+					kib, err := strconv.ParseFloat(server.process.Status(b, field), 64)
+					check(b, err)
+					b.ReportMetric(kib/1024, unit)
+				}
 			})
 		}
 	}
@@ -77,27 +70,17 @@ const peerAddress = "169.254.20.11"
 
 // addPeer runs CoreDNS at an address beside the agent's, and spares it connection tracking as node-cache does.
 func (s *shop) addPeer(b *testing.B, n *cluster.Node) cluster.Process {
-	path, err := exec.LookPath("coredns")
-	check(b, err)
-	program, err := os.ReadFile(path)
-	check(b, err)
-	img, err := image.FromScratch(runtime.GOARCH, []image.File{{Path: "coredns", Mode: 0o755, Content: program}}, v1.Config{Entrypoint: []string{"/coredns"}})
-	check(b, err)
-	index, err := image.Index(img)
-	check(b, err)
-	s.Load(b, cluster.Registry+"/peer:1", index)
-
 	check(b, n.IP("address add "+peerAddress+" dev lo"))
 	for _, rule := range []string{"PREROUTING --destination", "OUTPUT --source"} {
-		_, err = n.Run("", strings.Fields("iptables --table raw --append "+rule+" "+peerAddress+" --jump NOTRACK")...)
+		_, err := n.Run("", strings.Fields("iptables --table raw --append "+rule+" "+peerAddress+" --jump NOTRACK")...)
 		check(b, err)
 	}
 	central := s.Kubectl(b, "get", "service/kube-dns-upstream", "--namespace=kube-system", "--output=jsonpath={.spec.clusterIP}")
-	s.Kubectl(b, "create", "configmap", "peer", "--namespace=kube-system", "--from-literal=Corefile="+strings.NewReplacer(
+	corefile := strings.NewReplacer(
 		"__PILLAR__LOCAL__DNS__", peerAddress, nodeAddress, peerAddress, "__PILLAR__DNS__SERVER__", "", ":9253", ":9254",
-		"__PILLAR__CLUSTER__DNS__", central, "__PILLAR__UPSTREAM__SERVERS__", "/etc/resolv.conf").Replace(nodeCacheCorefile))
-	s.Apply(b, peerManifest)
-	pod := s.AwaitPods(b, "k8s-app=peer", 1)[0]
+		"__PILLAR__CLUSTER__DNS__", central, "__PILLAR__UPSTREAM__SERVERS__", "/etc/resolv.conf").Replace(nodeCacheCorefile)
+	check(b, os.WriteFile(n.Path("/run/Corefile"), []byte(corefile), 0o644))
+	check(b, s.Daemon(n.Box, "coredns", "-conf=/run/Corefile", "-pidfile=/run/coredns.pid"))
 	s.awaitAnswer(b, n, peerAddress, webName)
-	return s.Process(b, pod)
+	return n.Process(b, "/run/coredns.pid")
 }

@@ -42,9 +42,17 @@ func TestDropIn(t *testing.T) {
 		s.Delete(t, nodeCacheManifest)
 		s.expectNoAgentTraces(t)
 	})
+	agent := manifests.Node{Image: firstImage, ServiceAddresses: []netip.Addr{s.KubeDNS()}}
 	t.Run("our manifest at the kube-dns address", func(t *testing.T) {
-		s.deployAgent(t, manifests.Node{Image: firstImage, ServiceAddresses: []netip.Addr{s.KubeDNS()}})
+		s.deployAgent(t, agent)
+		s.awaitAnswers(t, nodeAddress)
 		s.expectNameserver(t, s.KubeDNS())
+		s.expectUntracked(t, s.testNames)
+	})
+	t.Run("our manifest with the kernel cache", func(t *testing.T) {
+		agent.KernelCache = []string{"veth*"}
+		s.deployAgent(t, agent)
+		s.expectRights(t, agentPods, len(s.Nodes), "0000008000001400") // And BPF.
 		s.expectUntracked(t, s.testNames)
 	})
 }
@@ -59,6 +67,7 @@ func (s *shop) addNodeCache(t testing.TB) {
 			return err
 		})
 	}
+	s.awaitAnswers(t, nodeAddress)
 }
 
 // expectRights checks that pods run as the image's user, with just the given capabilities.

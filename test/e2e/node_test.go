@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -25,6 +26,7 @@ func TestNode(t *testing.T) {
 		t.Run(string(proxy), func(t *testing.T) {
 			s := startShop(t, cluster.Options{Proxy: proxy, ClusterDNS: netip.MustParseAddr(nodeAddress)})
 			s.deployAgent(t, manifests.Node{Image: firstImage})
+			s.awaitAnswers(t, nodeAddress)
 			t.Run("names", func(t *testing.T) {
 				s.expectNameserver(t, s.ClusterDNS)
 				s.expectUntracked(t, s.testNames)
@@ -38,13 +40,13 @@ func TestNode(t *testing.T) {
 	}
 }
 
-// lossesDuring runs the probe around f, with the rate shared among the servers. No cache can answer one query in four.
+// lossesDuring runs the probe around f, with the rate shared among the servers. No cache can answer one query in eight.
 func (s *shop) lossesDuring(t *testing.T, f func(), servers ...netip.Addr) (losses []cluster.Loss) {
 	cached := probe.Target{Name: webName + ".", Address: netip.MustParseAddr(webAddress)}
 	uncached := probe.Target{Name: "cname-*.example.com.", Address: netip.AddrFrom4([4]byte(upstream.Address("target.example.com.", 0)))}
 	var probes []*cluster.Probe
 	for _, server := range servers {
-		plan := probe.Plan{Server: server.String() + ":53", Rate: rate / len(servers), Targets: []probe.Target{cached, cached, cached, uncached}}
+		plan := probe.Plan{Server: server.String() + ":53", Rate: rate / len(servers), Targets: append(slices.Repeat([]probe.Target{cached}, 7), uncached)}
 		probes = append(probes, s.StartProbe(t, plan))
 	}
 	began := time.Now()

@@ -44,11 +44,16 @@ func startShop(t testing.TB, options cluster.Options) *shop {
 		s.db = append(s.db, pod.Status.PodIP)
 	}
 	s.AwaitPods(t, centralPods, 2)
-	// Ready pods are not yet in every node's rules.
-	for _, n := range s.Nodes {
-		s.awaitAnswer(t, n, s.KubeDNS().String(), "db-1.db.shop.svc.cluster.local")
-	}
+	s.awaitAnswers(t, s.KubeDNS().String())
 	return s
+}
+
+// awaitAnswers waits for a server to know the newest pods, on every node. New Services and ready pods take a moment
+// to reach kube-proxy's rules.
+func (s *shop) awaitAnswers(t testing.TB, server string) {
+	for i, n := range s.Nodes {
+		s.awaitAnswer(t, n, server, fmt.Sprintf("db-%d.db.shop.svc.cluster.local", i%len(s.db)))
+	}
 }
 
 // awaitAnswer waits until a server gives a node's client an address for a name.

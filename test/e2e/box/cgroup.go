@@ -40,8 +40,8 @@ func ownCgroups() (own []hierarchy, err error) {
 			unified = filepath.Join(cgroupMount, fields[2])
 		}
 	}
-	if _, err := os.Stat(filepath.Join(cgroupMount, "cgroup.controllers")); err != nil {
-		return own, nil
+	if _, err := os.Stat(filepath.Join(cgroupMount, "cgroup.controllers")); errors.Is(err, fs.ErrNotExist) {
+		return own, nil // Version 1, perhaps with an idle version 2 beside it.
 	}
 	for dir := unified; strings.HasPrefix(dir, cgroupMount); dir = filepath.Dir(dir) {
 		controllers, _ := os.ReadFile(filepath.Join(dir, "cgroup.subtree_control")) // Without the file, there are none.
@@ -60,11 +60,15 @@ func (h hierarchy) child(name string) hierarchy {
 	return hierarchy{h.Controllers, filepath.Join(h.Dir, name)}
 }
 
+func (h hierarchy) has(controller string) bool {
+	return slices.Contains(strings.Split(h.Controllers, ","), controller)
+}
+
 func (h hierarchy) create() error {
 	if err := os.Mkdir(h.Dir, 0o755); err != nil {
 		return err
 	}
-	if !slices.Contains(strings.Split(h.Controllers, ","), "cpuset") {
+	if !h.has("cpuset") {
 		return nil
 	}
 	// A new cpuset is empty, and takes no process.
@@ -90,6 +94,18 @@ func (h hierarchy) delegate() error {
 		return err
 	}
 	return h.write("cgroup.subtree_control", "+"+strings.Join(strings.Fields(string(controllers)), " +"))
+}
+
+// weighHeavily gives a cgroup ten times the usual claim on busy processors. All its boxes would otherwise count as
+// one process, and stand still beside a build.
+func (h hierarchy) weighHeavily() error {
+	switch {
+	case h.Controllers == "":
+		return h.write("cpu.weight", "1000")
+	case h.has("cpu"):
+		return h.write("cpu.shares", "10240")
+	}
+	return nil
 }
 
 func (h hierarchy) join() error { return h.write("cgroup.procs", "0") }

@@ -42,7 +42,7 @@ func NewSite() (*Site, error) {
 	}
 	err = os.Mkdir(s.Dir, 0o700)
 	for _, h := range s.cgroups {
-		err = errors.Join(err, h.create(), h.delegate())
+		err = errors.Join(err, h.create(), h.delegate(), h.weighHeavily())
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())

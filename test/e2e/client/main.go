@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -71,6 +72,7 @@ func lookupServices(name string) (targets []string, err error) {
 
 // runProbe reads a plan, and follows it until its input ends. It prints an empty report first, and the real one last.
 func runProbe() error {
+	runtime.GOMAXPROCS(1) // More threads would spend more time waking each other than asking.
 	var plan probe.Plan
 	if err := json.NewDecoder(os.Stdin).Decode(&plan); err != nil {
 		return err

@@ -46,7 +46,7 @@ func (c *Cluster) startClients() error {
 		return err
 	}
 	// A DaemonSet that came before the account would back off.
-	if err := c.retry(func() error { _, err := c.TryKubectl("get", "serviceaccount/default"); return err }); err != nil {
+	if err := c.awaitPath("/api/v1/namespaces/default/serviceaccounts/default"); err != nil {
 		return err
 	}
 	if err := c.apply(manifest); err != nil {

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/netip"
 	"os"
 	"slices"
@@ -17,6 +18,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"k8s.io/client-go/rest"
 
 	"github.com/keeldns/keeldns/test/e2e/box"
 	"github.com/keeldns/keeldns/test/internal/process"
@@ -55,10 +58,12 @@ func (o Options) KubeDNS() netip.Addr {
 // Cluster is a running cluster. At first it has no DNS, and no pods but a client on each node.
 type Cluster struct {
 	Options
-	Control   *box.Box // Its commands, such as kubectl and helm, act as the administrator.
+	Control   *box.Box     // Its commands, such as kubectl and helm, act as the administrator.
+	Config    *rest.Config // The administrator's, for a client in the test.
 	Nodes     []*Node
 	Upstreams []*upstream.Server // At upstream.IPs. The nodes' resolv.conf names the first.
 
+	api      *http.Client
 	site     *box.Site
 	settings settings
 
@@ -142,7 +147,7 @@ func (c *Cluster) endedDaemon() error {
 }
 
 func (c *Cluster) stop(t testing.TB) {
-	if t.Failed() && len(c.daemons) > 0 {
+	if t.Failed() && c.api != nil {
 		c.describe(t)
 		if hold, err := time.ParseDuration(os.Getenv("E2E_HOLD")); err == nil {
 			fmt.Printf("The cluster stays for %s, with its logs in %s. Enter a box with one of:\n", hold, c.Dir())

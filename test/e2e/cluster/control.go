@@ -27,7 +27,11 @@ func (c *Cluster) startControlPlane() error {
 			return err
 		}
 	}
-	if err := copyFile(c.Control.Path("/etc/kubernetes/super-admin.conf"), filepath.Join(c.Dir(), ".kube/config")); err != nil {
+	kubeconfig := filepath.Join(c.Dir(), ".kube/config")
+	if err := copyFile(c.Control.Path("/etc/kubernetes/super-admin.conf"), kubeconfig); err != nil {
+		return err
+	}
+	if err := c.connect(kubeconfig); err != nil {
 		return err
 	}
 	return c.Daemon(c.Control, "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379",
@@ -41,7 +45,7 @@ func (c *Cluster) startControlPlane() error {
 
 // awaitControlPlane waits for the API server, and starts what needs it.
 func (c *Cluster) awaitControlPlane() error {
-	if err := c.retry(func() error { _, err := c.TryKubectl("get", "--raw=/readyz"); return err }); err != nil {
+	if err := c.awaitPath("/readyz"); err != nil {
 		return err
 	}
 	for _, binding := range []string{

@@ -22,13 +22,18 @@ type Process struct {
 // Process finds the main process of a pod's first container.
 func (c *Cluster) Process(t testing.TB, pod corev1.Pod) Process {
 	t.Helper()
-	p := Process{Node: c.Node(pod.Spec.NodeName)}
 	id := strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://")
-	text, err := os.ReadFile(p.Node.Path("/run/containerd/io.containerd.runtime.v2.task/k8s.io/" + id + "/init.pid"))
+	return c.Node(pod.Spec.NodeName).Process(t, "/run/containerd/io.containerd.runtime.v2.task/k8s.io/"+id+"/init.pid")
+}
+
+// Process finds the process that a file of the node names.
+func (n *Node) Process(t testing.TB, pidFile string) Process {
+	t.Helper()
+	text, err := os.ReadFile(n.Path(pidFile))
 	check(t, err)
-	p.PID, err = strconv.Atoi(string(text))
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	check(t, err)
-	return p
+	return Process{n, pid}
 }
 
 // Signal sends the process a signal from its node.
