@@ -1,11 +1,16 @@
-# docs/testing.md describes these targets.
+# docs/testing.md and docs/images.md describe these targets.
 TOOLS := $(CURDIR)/.tools/kube
 export PATH := $(TOOLS)/bin:$(PATH)
 
-.PHONY: build test lint e2e differential lab root
+ARCH ?= amd64,arm64
+
+.PHONY: build image test lint e2e e2e-cluster differential lab root
 
 build:
 	CGO_ENABLED=0 go build -o keeldns ./cmd/keeldns
+
+image:
+	go run ./tools/image -name "$(IMAGE)" -arch "$(ARCH)" -o bin/keeldns-image.tar -push="$(or $(PUSH),0)"
 
 test:
 	go test ./...
@@ -16,8 +21,13 @@ lint:
 	GOOS=darwin go vet ./...
 
 e2e: root $(TOOLS)/bin/kube-apiserver build lab
-	go test -tags e2e -timeout 20m ./...
+	go test -tags e2e -timeout 20m $$(go list -tags e2e ./... | grep -v '/test/e2e$$')
 	bin/lab conform -repeat 3 -v -server ./keeldns test/cases
+	$(MAKE) e2e-cluster
+
+# These count lost queries, so no other package's tests may run beside them.
+e2e-cluster: root $(TOOLS)/bin/kube-apiserver
+	go test -tags e2e -count 1 -timeout 20m ./test/e2e $(ARGS)
 
 differential: root $(TOOLS)/bin/kube-apiserver build lab
 	bin/lab differential -server ./keeldns $(ARGS)
