@@ -67,7 +67,7 @@ metadata:
     app.kubernetes.io/name: node-local-dns
 data:
   Corefile: |
-    # Everything goes to the central replicas, so that each rule of their Corefile holds on the node too.
+    # Everything goes to the central replicas, so that their Corefile holds here too. They see the node as the client.
     .:53 {
         errors
         bind __PILLAR__LOCAL__DNS__

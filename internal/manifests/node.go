@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -88,7 +89,7 @@ func (n Node) check() error {
 		}
 	}
 	for _, domain := range slices.Sorted(maps.Keys(n.StubDomains)) {
-		if !domainName.MatchString(domain) {
+		if !domainName.MatchString(domain) || strings.Contains(domain, "__PILLAR__") {
 			return fmt.Errorf("the stub domain %q is not a domain name", domain)
 		}
 		servers := n.StubDomains[domain]
@@ -97,7 +98,8 @@ func (n Node) check() error {
 		}
 	}
 	for _, pattern := range n.KernelCache {
-		if !regexp.MustCompile(`^[^,\s]+$`).MatchString(pattern) {
+		// The agent splits at commas, and the kubelet expands $(NAME).
+		if _, err := path.Match(pattern, ""); err != nil || pattern == "" || strings.ContainsAny(pattern, ",$") {
 			return fmt.Errorf("%q is not an interface's name, or a pattern for some", pattern)
 		}
 	}

@@ -149,6 +149,8 @@ func TestRefusals(t *testing.T) {
 		"Corefile in name": {stub("a {\n}", netip.MustParseAddrPort("10.0.0.1:53")), "is not a domain name"},
 		"no servers":       {stub("corp"), "corp needs servers"},
 		"no port":          {stub("corp", netip.MustParseAddrPort("10.0.0.1:0")), "corp needs servers"},
+		"open bracket":     {manifests.Node{Image: "i", KernelCache: []string{"veth["}}, `"veth[" is not an interface's name`},
+		"a placeholder":    {stub("__PILLAR__LOCAL__DNS__", netip.MustParseAddrPort("10.0.0.1:53")), "is not a domain name"},
 		"list as pattern":  {manifests.Node{Image: "i", KernelCache: []string{"a,b"}}, `"a,b" is not an interface's name`},
 	} {
 		t.Run(name, func(t *testing.T) {

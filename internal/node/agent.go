@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/logging"
 	"github.com/keeldns/keeldns/internal/metrics"
@@ -29,6 +30,9 @@ type Agent struct {
 	heartbeats []*heartbeat // None without rules.
 	// checkNow asks for a check of the link and the rules ahead of time.
 	checkNow chan struct{}
+	// These belong to repairRules.
+	generation                uint32
+	suspectUntil, lastChecked clock.Instant
 
 	stop    context.CancelFunc // Nil until Serve.
 	running sync.WaitGroup
@@ -40,6 +44,7 @@ func New(options *Options, system corefile.Source, log logging.Logger) (*Agent, 
 	if err != nil {
 		return nil, err
 	}
+	layout.Born = time.Now()
 	a := &Agent{options: options, layout: layout, log: log, registry: metrics.NewRegistry(), checkNow: make(chan struct{}, 1)}
 	a.problems = newProblems(log, a.registry)
 	a.source = &source{Source: system, options: options, problems: a.problems}
@@ -66,8 +71,13 @@ func (a *Agent) Prepare(s *server.Options) error {
 	if port := a.options.Port; a.options.OwnsRules && a.layout.PortRefused(port) {
 		a.layout.ListenPort, s.Moved = a.options.SparePort, map[uint16]uint16{port: a.options.SparePort}
 		a.log.Infof("Another program holds port %d, so the agent listens on %d and its rules send queries there", port, a.options.SparePort)
+		if len(s.KernelCache) > 0 {
+			s.KernelCache = nil
+			a.log.Warningf("The kernel cache is off, since it works only on the port that clients ask")
+		}
 	}
-	s.Corefile, s.Source, s.WarmFirst, s.Endpoints = a.options.Corefile, a.source, true, a.endpoints()
+	s.Corefile, s.Source, s.Endpoints = a.options.Corefile, a.source, a.endpoints()
+	s.WarmFirst, s.AwaitHTTP = true, true
 	return nil
 }
 
@@ -79,13 +89,20 @@ func (a *Agent) Serve(reload func() error, ready func()) {
 		a.source.follow(ctx, func() { _ = reload() }) // The server reports its failure.
 	})
 	a.running.Go(func() { a.keep(ctx, sync.OnceFunc(ready)) })
+	a.running.Go(func() { settle(ctx) })
 }
 
 // keep installs the rules, and from then on repairs them and the link.
 func (a *Agent) keep(ctx context.Context, ready func()) {
 	installed := !a.options.OwnsRules || a.installRules()
+	if installed {
+		a.awaitForwarding(ctx)
+	}
+	if ctx.Err() != nil {
+		return
+	}
 	for _, h := range a.heartbeats {
-		a.running.Go(func() { h.run(ctx, func(err error) { a.leaseChanged(h, err) }) })
+		a.running.Go(func() { h.run(ctx, a.log, a.nudge) })
 	}
 	ticker := time.NewTicker(a.options.RepairEvery)
 	defer ticker.Stop()
@@ -107,12 +124,7 @@ func (a *Agent) keep(ctx context.Context, ready func()) {
 	}
 }
 
-func (a *Agent) leaseChanged(h *heartbeat, err error) {
-	if err == nil {
-		a.log.Infof("Answering at %s", h.address)
-	} else {
-		a.log.Warningf("No answer at %s, so the agent gives way there; does the Corefile bind it? %v", h.address, err)
-	}
+func (a *Agent) nudge() {
 	select {
 	case a.checkNow <- struct{}{}:
 	default:
@@ -141,10 +153,21 @@ func (a *Agent) repairLink() {
 	}
 }
 
+// repairRules reads the rules only after a change to the machine's ruleset. It goes on for the length of a lease, since
+// some damage shows only once that has run out.
 func (a *Agent) repairRules() {
-	if a.options.OwnsRules {
-		changed, err := a.layout.RepairRules(a.renewedWithin(host.Lease / 2))
-		a.repaired("rules", changed, rulesProblem, err)
+	if !a.options.OwnsRules {
+		return
+	}
+	if generation, err := host.Generation(); err != nil || generation != a.generation {
+		a.generation, a.suspectUntil = generation, clock.Now().Add(host.Lease)
+	} else if a.lastChecked > a.suspectUntil {
+		return
+	}
+	began, renewed := clock.Now(), a.renewedWithin(host.Lease/2)
+	changed, err := a.layout.RepairRules(renewed)
+	if a.repaired("rules", changed, rulesProblem, err); err == nil && len(renewed) == len(a.heartbeats) {
+		a.lastChecked = began
 	}
 }
 
@@ -174,8 +197,9 @@ func (a *Agent) Close() error {
 	switch {
 	case a.layout.Listening():
 		return nil
-	case len(a.layout.Fallbacks) > 0:
-		// Pods must be served even if the server never started.
+	case len(a.layout.Fallbacks) > 0 && a.stop != nil:
+		return nil
+	case len(a.layout.Fallbacks) > 0: // The server never started, and pods must be served even so.
 		_, err := a.layout.RepairRules(nil)
 		return withAdvice(err)
 	case a.options.SkipTeardown:

@@ -9,5 +9,5 @@ func Budget(detected budget.Budget) budget.Budget {
 		return detected
 	}
 	const mib = 1 << 20
-	return budget.Budget{Replies: 1 * mib, Caches: 2 * mib, Pending: 512, Connections: 256, Backlog: 1 * mib}
+	return budget.Budget{Replies: 3 * mib / 2, Caches: 3 * mib / 2, Pending: 512, Connections: 256, Backlog: 1 * mib}
 }

@@ -5,6 +5,7 @@
 package node_test
 
 import (
+	"net"
 	"strings"
 	"syscall"
 	"testing"
@@ -148,7 +149,7 @@ func TestASuccessorDoesNotShareWithAHungAgent(t *testing.T) {
 	hung := w.agent(everything)
 	hung.signal(unix.SIGSTOP)
 	successor := w.launch(everything, map[string]string{"base": template}, unix.CAP_NET_ADMIN)
-	eventually(t, "it gives way", func() bool { return strings.Count(successor.log(), "No answer at") == 3 })
+	eventually(t, "it gives way", func() bool { return strings.Contains(successor.log(), "leaves the queries to them") })
 	time.Sleep(time.Second)
 	w.expect("who.test", byCentral, own, kubeDNS, own6)
 	hung.stop(unix.SIGKILL)
@@ -169,7 +170,8 @@ func TestABadCorefileLeavesTheFallBack(t *testing.T) {
 func TestIsNotReadyUntilEveryAddressAnswers(t *testing.T) {
 	w := newWorld(t)
 	agent := w.launch(everything, map[string]string{"base": strings.Replace(template, "__PILLAR__LOCAL__DNS__", own, 1)}, unix.CAP_NET_ADMIN)
-	w.await(byAgent, own)
+	eventually(t, "one address answers", func() bool { return strings.Contains(agent.log(), "Answering at "+own) })
+	w.expect("who.test", byAgent, own)
 	w.expect("who.test", byCentral, kubeDNS, own6)
 	if contains(t, w.get("/health"), "503 no answer at "+kubeDNS); isReady(agent) {
 		t.Error("the agent says that it is ready")
@@ -266,4 +268,57 @@ func TestAFirewallThatDropsAndCleanUp(t *testing.T) {
 		}
 		w.expectState(before)
 	}
+}
+
+func TestLeavesTheQueriesToReplicasThatItCannotReach(t *testing.T) {
+	w := newWorld(t)
+	w.node.sh("nft 'add table ip block; add chain ip block out { type filter hook output priority -200; }; add rule ip block out ip daddr " + upstream + " tcp dport 53 reject'")
+	agent := w.launch(everything, map[string]string{"base": template}, unix.CAP_NET_ADMIN)
+	eventually(t, "it holds back", func() bool { return strings.Contains(agent.log(), "leaves the queries to them") })
+	if w.expect("who.test", byCentral, own, kubeDNS, own6); isReady(agent) {
+		t.Error("the agent says that it is ready")
+	}
+	w.node.sh("nft delete table ip block")
+	w.ready(agent)
+	w.expect("who.test", byAgent, own, kubeDNS, own6)
+}
+
+func TestAnUpgradeThatDropsAnAddress(t *testing.T) {
+	w := newWorld(t)
+	old := w.agent(everything)
+	load := w.startLoad(own)
+	w.agent("-localip " + own + " -upstreamsvc up -fallbacksvc fall-back")
+	eventually(t, "the old agent puts its rules back", func() bool { return strings.Contains(old.log(), "Put back") })
+	old.stop(unix.SIGTERM)
+	eventually(t, "the new rules stand", func() bool { return !strings.Contains(w.node.sh("nft list table ip keeldns-nodelocaldns"), kubeDNS) })
+	load.expectNoLoss()
+	w.expect("who.test", byCentral, kubeDNS)
+}
+
+// A node-cache runs as root, so it shares no port with the agent, and leaves its rules when it is killed.
+func TestTakesOverFromANodeCache(t *testing.T) {
+	w := newWorld(t)
+	w.node.sh(`ip link add nodelocaldns type bridge; ip addr add ` + own + `/32 dev nodelocaldns
+		iptables-nft -t raw -A PREROUTING -d ` + kubeDNS + ` -p udp --dport 53 -j NOTRACK -m comment --comment "NodeLocal DNS Cache: skip conntrack"`)
+	var held []net.Listener
+	for _, address := range []string{own + ":53", ":9353"} {
+		var (
+			listener net.Listener
+			err      error
+		)
+		w.node.do(func() { listener, err = net.Listen("tcp", address) })
+		must(t, err)
+		held = append(held, listener)
+	}
+	agent := w.agent(everything)
+	w.expect("who.test", byAgent, own, kubeDNS)
+	for _, listener := range held {
+		must(t, listener.Close())
+	}
+	w.node.sh("ip link del nodelocaldns")
+	eventually(t, "it has the HTTP port", func() bool { return strings.Contains(w.node.sh("ss -ltn"), ":9353") })
+	w.await(byAgent, own, kubeDNS)
+	contains(t, w.get("/health"), "200 OK")
+	agent.stop(unix.SIGTERM)
+	w.expect("who.test", byCentral, own, kubeDNS)
 }

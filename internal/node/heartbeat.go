@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/keeldns/keeldns/internal/clock"
+	"github.com/keeldns/keeldns/internal/logging"
 	"github.com/keeldns/keeldns/internal/node/host"
 	"github.com/keeldns/keeldns/internal/wire"
 )
@@ -33,16 +34,20 @@ func (h *heartbeat) renewedWithin(d time.Duration) bool {
 	return renewed != 0 && clock.Now().Sub(renewed) < d
 }
 
-// run beats until ctx ends, and tells changed of the first outcome and of each time that the lease is lost or won.
-func (h *heartbeat) run(ctx context.Context, changed func(err error)) {
+// run beats until ctx ends. It calls nudge after a beat that has failed, or has won the lease.
+func (h *heartbeat) run(ctx context.Context, log logging.Logger, nudge func()) {
 	ticker := time.NewTicker(beatEvery)
 	defer ticker.Stop()
-	for first, held := true, false; ; first = false {
+	for warned := false; ; {
 		lapsed := !h.renewedWithin(host.Lease)
 		err := h.beat(lapsed)
-		if holds := h.renewedWithin(host.Lease); first || holds != held || lapsed && holds {
-			held = holds
-			changed(err)
+		if lapsed && err == nil {
+			log.Infof("Answering at %s", h.address)
+		} else if lapsed && !warned {
+			log.Warningf("No answer at %s, so the agent gives way there; does the Corefile bind it? %v", h.address, err)
+		}
+		if warned = lapsed && err != nil; lapsed || err != nil {
+			nudge()
 		}
 		select {
 		case <-ctx.Done():

@@ -31,7 +31,7 @@ type kubeDNS struct {
 }
 
 // domainName admits nothing that means something in a Corefile.
-var domainName = regexp.MustCompile(`^(?i)([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?$`)
+var domainName = regexp.MustCompile(`^(?i)([a-z0-9_-]+\.)*[a-z0-9_-]+\.?$`)
 
 func readKubeDNS(source corefile.Source, folder string) (config kubeDNS, err error) {
 	if folder == "" {

@@ -73,7 +73,7 @@ func newWorld(t *testing.T) *world {
 	w.node.sh(`echo 1 > /proc/sys/net/ipv4/ip_forward; echo 1 > /proc/sys/net/ipv6/conf/all/forwarding
 		ip route add 10.96.0.0/24 via 10.244.2.2; ip route add fd00:96::/64 via fd00:2::2
 		` + kubeProxy)
-	corefile := ". {\ntemplate IN A {\nanswer \"{{.Name}} 5 A " + byCentral + "\"\n}\n}"
+	corefile := ". {\ntemplate IN A {\nanswer \"{{.Name}} 5 A " + byCentral + "\"\n}\ntemplate IN PTR {\nrcode NXDOMAIN\n}\n}"
 	central.start(map[string]string{"Corefile": corefile}, []uintptr{unix.CAP_NET_BIND_SERVICE}, binary)
 	w.await(byCentral, upstream, "fd00:96::b")
 	return w

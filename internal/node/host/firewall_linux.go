@@ -18,8 +18,8 @@ import (
 
 const firewallInput, firewallOutput = "INPUT", "OUTPUT"
 
-func firewallChain(f family, name string) *nftables.Chain {
-	return &nftables.Chain{Table: &nftables.Table{Family: f.TableFamily, Name: "filter"}, Name: name}
+func iptablesChain(f family, table, name string) *nftables.Chain {
+	return &nftables.Chain{Table: &nftables.Table{Family: f.TableFamily, Name: table}, Name: name}
 }
 
 func (l Layout) firewallPrefix() string { return "keeldns " + l.Link + ": " }
@@ -49,7 +49,7 @@ func (l Layout) firewallRules(f family, chain *nftables.Chain) (rules []*nftable
 // openFirewall adds the rules that are missing, to those of the chains that exist.
 func (l Layout) openFirewall(conn *nftables.Conn, f family) (changed bool, err error) {
 	for _, name := range []string{firewallInput, firewallOutput} {
-		chain := firewallChain(f, name)
+		chain := iptablesChain(f, "filter", name)
 		present, err := conn.GetRules(chain.Table, chain)
 		if err != nil {
 			return changed, err
@@ -77,14 +77,20 @@ func dropsByDefault(conn *nftables.Conn, chain *nftables.Chain) bool {
 }
 
 func (l Layout) closeFirewall(conn *nftables.Conn, f family) error {
-	for _, name := range []string{firewallInput, firewallOutput} {
-		chain := firewallChain(f, name)
+	return deleteFromIPTables(conn, f, "filter", []string{firewallInput, firewallOutput}, func(rule *nftables.Rule) bool {
+		return strings.HasPrefix(commentOf(rule), l.firewallPrefix())
+	})
+}
+
+func deleteFromIPTables(conn *nftables.Conn, f family, table string, chains []string, chosen func(*nftables.Rule) bool) error {
+	for _, name := range chains {
+		chain := iptablesChain(f, table, name)
 		present, err := conn.GetRules(chain.Table, chain)
 		if err != nil {
 			return err
 		}
 		for _, rule := range present {
-			if !strings.HasPrefix(commentOf(rule), l.firewallPrefix()) {
+			if !chosen(rule) {
 				continue
 			}
 			if err := conn.DelRule(&nftables.Rule{Table: chain.Table, Chain: chain, Handle: rule.Handle}); err != nil {

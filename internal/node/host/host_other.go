@@ -29,3 +29,6 @@ func (Layout) Leased() ([]netip.Addr, error) { return nil, errNotLinux }
 
 // HeldByIPVS returns nothing, since only Linux has IPVS.
 func (Layout) HeldByIPVS() []netip.Addr { return nil }
+
+// Generation fails: it needs Linux.
+func Generation() (uint32, error) { return 0, errNotLinux }

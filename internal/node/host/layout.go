@@ -18,6 +18,8 @@ const (
 	RenewID = 0x6b01
 	// DrainID keeps open TCP connections with the agent for a while after the lease has ended.
 	DrainID = 0x6b02
+	// TrialID takes a whole query, from an address to itself, to the agent whatever the lease says.
+	TrialID = 0x6b03
 )
 
 // Layout is what should be on the machine.
@@ -30,6 +32,8 @@ type Layout struct {
 	// Port is what clients ask, and ListenPort what the agent has bound. They differ if another program holds Port.
 	Port, ListenPort uint16
 	HealthPort       uint16
+	// Born is when the agent started. Of two agents, the rules of the younger stand.
+	Born time.Time
 }
 
 // Own returns the address of a family that is the node's own, as opposed to a Service's, for which kube-proxy has

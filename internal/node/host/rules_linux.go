@@ -21,12 +21,12 @@ func (l Layout) InstallRules() error {
 			return err
 		}
 		_, err := l.openFirewall(conn, f)
-		return err
+		return errors.Join(err, l.removeLeftovers(conn, f))
 	})
 }
 
-// RepairRules installs the rules if some are missing, or if they have given no lease to an address that has just
-// earned one. Rules that are whole and work are left, whoever wrote them, so that overlapping agents do not fight.
+// RepairRules installs the rules if some are missing, if they are an older agent's, or if they have given no lease to an
+// address that has just earned one. A younger agent's are otherwise left, so that overlapping agents do not fight.
 func (l Layout) RepairRules(renewed []netip.Addr) (changed bool, err error) {
 	err = eachFamily("repairing the rules", func(conn *nftables.Conn, f family) error {
 		if len(f.among(l.Addresses)) == 0 {
@@ -37,11 +37,11 @@ func (l Layout) RepairRules(renewed []netip.Addr) (changed bool, err error) {
 			return err
 		}
 		wanted := l.ruleset(f)
-		whole, err := wanted.isWhole(conn)
+		current, err := wanted.isCurrent(conn)
 		if err != nil {
 			return err
 		}
-		if !whole || slices.ContainsFunc(f.among(renewed), func(a netip.Addr) bool { return !slices.Contains(leases, a) }) {
+		if !current || slices.ContainsFunc(f.among(renewed), func(a netip.Addr) bool { return !slices.Contains(leases, a) }) {
 			if err := wanted.install(); err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ func (l Layout) RepairRules(renewed []netip.Addr) (changed bool, err error) {
 		}
 		opened, err := l.openFirewall(conn, f)
 		changed = changed || opened
-		return err
+		return errors.Join(err, l.removeLeftovers(conn, f))
 	})
 	return changed, err
 }
@@ -131,15 +131,15 @@ func (r *ruleset) write(empty func(*transaction)) error {
 		t.addChain(chain)
 	}
 	for _, rule := range r.rules {
-		t.addRule(rule, countComment(len(r.rules)))
+		t.addRule(rule, fmt.Sprintf(commentFormat, len(r.rules), r.born.UnixMilli()))
 	}
 	return t.commit()
 }
 
-// countComment is on every rule, so that any agent can tell whether another's rules are all there.
-func countComment(rules int) string { return fmt.Sprintf("one of %d", rules) }
+// commentFormat is on every rule, so that any agent can tell whether another's rules are all there, and how old.
+const commentFormat = "one of %d, by the agent of %d"
 
-func (r *ruleset) isWhole(conn *nftables.Conn) (bool, error) {
+func (r *ruleset) isCurrent(conn *nftables.Conn) (bool, error) {
 	var found []*nftables.Rule
 	for _, chain := range r.chains {
 		rules, err := conn.GetRules(r.table, &nftables.Chain{Name: chain.name})
@@ -148,8 +148,11 @@ func (r *ruleset) isWhole(conn *nftables.Conn) (bool, error) {
 		}
 		found = append(found, rules...)
 	}
-	want := countComment(len(found))
-	return len(found) > 0 && !slices.ContainsFunc(found, func(rule *nftables.Rule) bool { return commentOf(rule) != want }), nil
+	return len(found) > 0 && !slices.ContainsFunc(found, func(rule *nftables.Rule) bool {
+		var count, born int64
+		_, err := fmt.Sscanf(commentOf(rule), commentFormat, &count, &born)
+		return err != nil || count != int64(len(found)) || born < r.born.UnixMilli()
+	}), nil
 }
 
 func withComment(text string) []byte { return userdata.AppendString(nil, userdata.TypeComment, text) }

@@ -35,6 +35,7 @@ type ruleset struct {
 	sets   []set
 	chains []chain
 	rules  []rule
+	born   time.Time
 }
 
 type set struct {
@@ -65,6 +66,7 @@ func (l Layout) ruleset(f family) *ruleset {
 	const early, late = -310, 300
 	r := &ruleset{
 		table: l.table(f),
+		born:  l.Born,
 		sets: []set{
 			{leased, f.address, Lease},
 			{draining, f.address, 3 * time.Second},
@@ -93,6 +95,7 @@ func (l Layout) catch(r *ruleset, f family, address netip.Addr) {
 	const udpHeader = 8
 	beat := slices.Concat(to, from, udp().match(), datagramSize().is(udpHeader+wire.HeaderSize))
 	r.add(output, beat, destinationPort().is(l.Port), goTo(toAgent))
+	r.add(output, to, from, udp().match(), destinationPort().is(l.Port), messageID().is(TrialID), goTo(toAgent))
 	r.add(output, beat, sourcePort().is(l.ListenPort), messageID().is(RenewID), renew(f.source.load(), leased))
 	r.add(output, beat, sourcePort().is(l.ListenPort), messageID().is(DrainID), renew(f.source.load(), draining))
 	for _, p := range protocols() {

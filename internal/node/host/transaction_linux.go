@@ -123,3 +123,26 @@ func (t *transaction) commit() error {
 	}
 	return err
 }
+
+// Generation changes with every transaction on the machine, whoever makes it.
+func Generation() (generation uint32, err error) {
+	conn, err := netlink.Dial(unix.NETLINK_NETFILTER, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	header := []byte{0, unix.NFNETLINK_V0, 0, 0}
+	replies, err := conn.Execute(netlink.Message{
+		Header: netlink.Header{Type: unix.NFNL_SUBSYS_NFTABLES<<8 | unix.NFT_MSG_GETGEN, Flags: netlink.Request}, Data: header,
+	})
+	if err != nil {
+		return 0, err
+	}
+	found, err := netlink.UnmarshalAttributes(replies[0].Data[len(header):])
+	for _, attribute := range found {
+		if attribute.Type == unix.NFTA_GEN_ID {
+			generation = binary.BigEndian.Uint32(attribute.Data)
+		}
+	}
+	return generation, err
+}
