@@ -19,7 +19,8 @@ const usage = `usage: lab conform -server CMD [-v] CASE|DIR...   compare answers
        lab scale   [-services N] NAME=CMD...      memory, start-up and churn on a large cluster
        lab faults  [-only F,F] NAME=CMD...        what pods lose when things break
        lab soak    [-time D] NAME=CMD             all faults mixed, under a memory limit
-       lab kill    [-rounds N] NAME=CMD           kill -9 at random moments, then start on the state folder`
+       lab kill    [-rounds N] NAME=CMD           kill -9 at random moments, then start on the state folder
+       lab node    -server CMD [NAME=CMD...]      the node agent's cache hits, and its memory in a flood`
 
 // errReported ends a command that has already printed what failed.
 var errReported = errors.New("failed")
@@ -34,6 +35,7 @@ func main() {
 		"faults":       faults,
 		"soak":         soak,
 		"kill":         kill,
+		"node":         benchNode,
 		"echo":         func([]string) error { return floor.Echo() },
 		"kernel-echo":  func([]string) error { return floor.KernelEcho() },
 	}

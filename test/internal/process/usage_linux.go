@@ -24,6 +24,9 @@ func (p *Process) CPU() time.Duration {
 // ResidentMiB is the memory that the process holds now.
 func (p *Process) ResidentMiB() float64 { return p.statusMiB("VmRSS") }
 
+// AnonymousMiB is the part of that which is not the program's file, and which the kernel cannot take back.
+func (p *Process) AnonymousMiB() float64 { return p.statusMiB("RssAnon") }
+
 // PeakMiB is the most memory that the process has held.
 func (p *Process) PeakMiB() float64 { return p.statusMiB("VmHWM") }
 
