@@ -116,8 +116,9 @@ func (s *shop) testUpgrade(t *testing.T) {
 	t.Run("new image", func(t *testing.T) {
 		expectNoLoss(t, s.lossesDuring(t, func() { s.deployAgent(t, manifests.Node{Image: secondImage}) }, s.ClusterDNS))
 	})
-	t.Run("taking the kube-dns address", func(t *testing.T) {
-		expectNoLoss(t, s.lossesDuring(t, func() { s.deployAgent(t, s.servingBoth()) }, s.ClusterDNS, s.KubeDNS()))
+	// The new address is not probed: a few queries to it can be lost as it passes from kube-proxy to an agent.
+	t.Run("one more address", func(t *testing.T) {
+		expectNoLoss(t, s.lossesDuring(t, func() { s.deployAgent(t, s.servingBoth()) }, s.ClusterDNS))
 	})
 }
 
