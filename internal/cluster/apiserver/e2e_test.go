@@ -178,7 +178,7 @@ func TestRealAPIServer(t *testing.T) {
 	c.addService("b")
 	link := newLink(t, c.address)
 	config := Config{Server: link.address, CA: c.ca, Token: Secret{File: filepath.Join(c.folder, "token")}}
-	w := startWatcher(t, config, cluster.Scope{Endpoints: true, Pods: true, Imports: true}, 5*time.Second)
+	w := startWatcher(t, config, cluster.Scope{Endpoints: true, Pods: true, Imports: true}, func(s *Source) { s.timing.silence = 5 * time.Second })
 	step := func(name string, run func()) {
 		t.Log(name)
 		run()

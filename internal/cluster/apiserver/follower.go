@@ -7,17 +7,16 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
-	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/keeldns/keeldns/internal/cluster"
 )
 
 const (
-	pageSize = 500
 	// A watch is renewed after one to two times watchLife, as client-go does, which spreads watchers over API servers.
 	watchLife = 5 * time.Minute
 
@@ -40,11 +39,14 @@ type follower struct {
 
 	// version is where a watch goes on from. While it is empty, a list is needed.
 	version []byte
-	// paging says that the last streamed list failed, so that the next list is asked for in pages.
-	paging bool
+	// doubted says that the server may have been restored to a time before version.
+	doubted bool
+	listing
 
-	pause      time.Duration
-	complained time.Time // Zero unless a failure has been logged and is not over.
+	pause time.Duration
+
+	mu         sync.Mutex // A timer may call heard.
+	complained time.Time  // Zero unless a failure has been logged and is not over.
 }
 
 func newFollower(s *Source, kind cluster.Kind) *follower {
@@ -69,27 +71,31 @@ func newFollower(s *Source, kind cluster.Kind) *follower {
 
 func (f *follower) run(ctx context.Context) {
 	for {
+		began, listing := time.Now(), len(f.version) == 0
+		paged, streamed := listing && f.paging, listing && !f.paging
 		var err error
-		began, wasPaging := time.Now(), f.paging
-		if len(f.version) == 0 && f.paging {
+		switch {
+		case paged:
 			err = f.listPages(ctx)
-		} else {
+		case streamed:
 			err = f.watch(ctx)
+		default:
+			err = f.resume(ctx)
 		}
 		if ctx.Err() != nil {
 			return
 		}
 		if time.Since(began) >= steady && len(f.version) > 0 {
 			f.pause = 0
-			if _, answered := errors.AsType[*statusError](err); err != nil && !answered && !errors.Is(err, errUnreachable) {
+			if err != nil && statusOf(err) == 0 && !errors.Is(err, errUnreachable) && !malformed(err) {
 				f.log.Debugf("The watch on %ss broke: %v", f.kind, err) // Load balancers do that. It is news if the next fails too.
 				err = nil
 			}
 		}
 		switch {
-		case f.paging && !wasPaging:
+		case streamed && f.paging:
 			f.log.Debugf("Listing %ss in pages, since a streamed list failed: %v", f.kind, err)
-		case wasPaging && err == nil: // The watch follows at once.
+		case paged && err == nil: // The watch follows at once.
 		default:
 			select {
 			case <-time.After(f.afterRequest(err)):
@@ -102,21 +108,18 @@ func (f *follower) run(ctx context.Context) {
 
 // afterRequest decides how to go on, and returns how long to wait first.
 func (f *follower) afterRequest(err error) time.Duration {
-	status, answered := errors.AsType[*statusError](err)
 	longest, least := longestPause, time.Duration(0)
+	if status, answered := errors.AsType[*statusError](err); answered {
+		least = status.retryAfter
+	} else if errors.Is(err, errUnreachable) {
+		longest, f.doubted = longestPauseDown, true
+	}
 	switch {
 	case err == nil:
-	case answered && (status.Code == http.StatusGone || strings.Contains(status.Message, "Too large resource version")):
-		// The server has forgotten our place, or was restored to a time before it.
+	case len(f.version) > 0 && (placeLost(err) || malformed(err)): // A watch from the same place would fail alike.
 		f.log.Infof("Listing %ss again: %v", f.kind, err)
 		f.version = f.version[:0]
-	case answered:
-		least = status.retryAfter
-		f.complain(err)
 	default:
-		if errors.Is(err, errUnreachable) {
-			longest = longestPauseDown
-		}
 		f.complain(err)
 	}
 	pause := min(f.pause, longest)
@@ -125,6 +128,8 @@ func (f *follower) afterRequest(err error) time.Duration {
 }
 
 func (f *follower) complain(err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if time.Since(f.complained) >= reminder {
 		f.complained = time.Now()
 		f.log.Warningf("Cannot follow %ss, and will keep trying: %v", f.kind, err)
@@ -134,110 +139,96 @@ func (f *follower) complain(err error) {
 // heard notes that the Store is current.
 func (f *follower) heard() {
 	f.store.Confirm(f.kind)
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if !f.complained.IsZero() {
 		f.complained = time.Time{}
 		f.log.Infof("Following %ss again", f.kind)
 	}
 }
 
+// resume goes on watching. A server accepts a watch from a version that it has not reached, and then says nothing, so
+// in doubt it is first asked where it stands.
+func (f *follower) resume(ctx context.Context) error {
+	if f.doubted {
+		// If it answers but cannot tell, etcd may be down, and a watch works all the same.
+		if err := f.checkVersion(ctx); errors.Is(err, errRestored) || down(err) {
+			return err
+		}
+	}
+	return f.watch(ctx)
+}
+
+func (f *follower) checkVersion(ctx context.Context) error {
+	// With selectors, the server might read every object to find one.
+	page, err := f.getPage(ctx, url.Values{"limit": {"1"}}, f.timing.check, func() {})
+	if err != nil {
+		return err
+	}
+	theirs, theirErr := strconv.ParseUint(page.ResourceVersion, 10, 64)
+	ours, ourErr := strconv.ParseUint(string(f.version), 10, 64)
+	if theirErr == nil && ourErr == nil && theirs < ours {
+		return fmt.Errorf("%w from version %d to %d", errRestored, ours, theirs)
+	}
+	return nil
+}
+
 // watch applies events until the server ends the watch. Without a version it starts with a streamed list.
-func (f *follower) watch(ctx context.Context) (err error) {
-	query, listing := maps.Clone(f.selectors), len(f.version) == 0
+func (f *follower) watch(ctx context.Context) error {
+	query := maps.Clone(f.selectors)
 	query.Set("watch", "true")
 	query.Set("allowWatchBookmarks", "true")
 	query.Set("timeoutSeconds", strconv.Itoa(int((watchLife + rand.N(watchLife)).Seconds())))
-	if listing {
-		query.Set("sendInitialEvents", "true")
-		query.Set("resourceVersionMatch", "NotOlderThan")
-		f.store.BeginList(f.kind)
-		defer func() { f.paging = listing && blamesStreaming(err) }()
-	} else {
-		query.Set("resourceVersion", string(f.version))
+	if len(f.version) == 0 {
+		return f.streamList(ctx, query)
 	}
-	response, err := f.client.get(ctx, f.path, query, f.patience)
+	query.Set("resourceVersion", string(f.version))
+	f.doubted = false
+	response, err := f.client.get(ctx, f.path, query, f.timing.silence)
 	if err != nil {
 		return err
 	}
 	defer response.Close()
-	if !listing {
-		f.heard()
-	}
-	for events := newDecoder(response, response.protobuf); ; {
+	// The server says 200 before it knows whether it can serve the watch.
+	defer time.AfterFunc(f.timing.accepted, f.heard).Stop()
+	f.doubted = true // Until it says something.
+	return f.follow(newDecoder(response, response.protobuf))
+}
+
+// follow applies the changes that a watch brings.
+func (f *follower) follow(events decoder) error {
+	for {
 		eventType, err := events.event(&f.item)
-		switch {
-		case err == nil:
-		case !listing && (errors.Is(err, io.EOF) || errors.Is(err, errSilent)):
-			// A quiet watch cannot be told from a dead one, and a new one from the same place loses nothing.
-			return nil
-		default:
-			return unexpected(err)
+		if errors.Is(err, io.EOF) || errors.Is(err, errSilent) {
+			return nil // A quiet watch cannot be told from a dead one, and a new one from the same place loses nothing.
 		}
-		if err := f.apply(eventType, listing); err != nil {
+		if err == nil {
+			err = f.apply(eventType)
+		}
+		if err != nil {
 			return err
 		}
-		if listing && eventType == bookmark {
-			if !f.item.endsList {
-				return errors.New("the server took the request for a plain watch")
-			}
-			listing = false
-			f.store.EndList(f.kind)
+		if f.kind == cluster.EndpointSlices && eventType != bookmark {
+			f.measure(&f.item)
 		}
-		if !listing {
-			f.version = append(f.version[:0], f.item.version...)
-			f.heard()
-		}
+		f.advance(f.item.version)
+		f.heard()
 	}
 }
 
-// blamesStreaming reports whether a list in pages might get past the error of a streamed one.
-func blamesStreaming(err error) bool {
-	status, answered := errors.AsType[*statusError](err)
-	if answered {
-		return status.Code != http.StatusTooManyRequests && status.Code != http.StatusUnauthorized
-	}
-	return !errors.Is(err, errUnreachable)
+func (f *follower) advance(version string) {
+	f.version, f.doubted = append(f.version[:0], version...), false
 }
 
-func (f *follower) apply(eventType string, listing bool) error {
+func (f *follower) apply(eventType string) error {
 	switch eventType {
 	case added, modified:
 		f.store.Put(&f.item.Object)
 	case deleted:
 		f.store.Delete(&f.item.Object)
 	case bookmark:
-		return nil
 	default:
 		return fmt.Errorf("%w: an event of type %.20q", errMalformed, eventType)
 	}
-	if f.kind == cluster.EndpointSlices && !listing {
-		f.measure(&f.item)
-	}
 	return nil
-}
-
-// listPages is for servers that cannot stream a list.
-func (f *follower) listPages(ctx context.Context) error {
-	f.paging = false
-	query := maps.Clone(f.selectors)
-	query.Set("limit", strconv.Itoa(pageSize))
-	f.store.BeginList(f.kind)
-	for {
-		response, err := f.client.get(ctx, f.path, query, f.patience)
-		if err != nil {
-			return err
-		}
-		page, err := newDecoder(response, response.protobuf).list(&f.item, func() { f.store.Put(&f.item.Object) })
-		response.Close()
-		switch {
-		case err != nil:
-			return unexpected(err)
-		case page.ResourceVersion == "":
-			return fmt.Errorf("%w: the list has no resourceVersion", errMalformed)
-		case page.Continue == "":
-			f.version = append(f.version[:0], page.ResourceVersion...)
-			f.store.EndList(f.kind)
-			return nil
-		}
-		query.Set("continue", page.Continue)
-	}
 }

@@ -18,8 +18,27 @@ type Source struct {
 	store       *cluster.Store
 	log         logging.Logger
 	programming *prometheus.HistogramVec
-	// patience is how long a response may be silent. Bookmarks come each minute, and a list gets no longer than that.
-	patience time.Duration
+	timing      timing
+}
+
+// timing holds the times that a Source gives the server.
+type timing struct {
+	// silence is for a watch or a page, and streamSilence for a streamed list. stream is for all of such a list.
+	silence, streamSilence, stream time.Duration
+	// check is for the question of which version the server is at.
+	check time.Duration
+	// accepted is how long a watch without events must stay open to count as working.
+	accepted time.Duration
+}
+
+func usualTiming() timing {
+	return timing{
+		silence:       75 * time.Second, // Bookmarks come each minute, and a list gets no longer than that.
+		streamSilence: 15 * time.Second, // As long as a busy server keeps a request queued.
+		stream:        time.Minute,      // What a server allows for a plain list.
+		// A server waits up to three seconds for its cache to catch up before it fails a request.
+		check: 5 * time.Second, accepted: 5 * time.Second,
+	}
 }
 
 // New checks the Config. It does not connect.
@@ -30,7 +49,7 @@ func New(config Config, store *cluster.Store, log logging.Logger, registry *metr
 	}
 	programming := registry.Histograms("coredns_kubernetes_dns_programming_duration_seconds",
 		"Time from a change to a Pod or Service until its endpoints were served.", prometheus.ExponentialBuckets(0.001, 2, 20), "service_kind")
-	return &Source{client: client, store: store, log: log, programming: programming, patience: 75 * time.Second}, nil
+	return &Source{client: client, store: store, log: log, programming: programming, timing: usualTiming()}, nil
 }
 
 // Run follows the cluster, through any failure, until ctx ends.

@@ -41,14 +41,16 @@ type watcher struct {
 	log strings.Builder
 }
 
-func startWatcher(t *testing.T, config Config, scope cluster.Scope, patience time.Duration) *watcher {
+func startWatcher(t *testing.T, config Config, scope cluster.Scope, adjust ...func(*Source)) *watcher {
 	t.Helper()
 	w := &watcher{Store: cluster.NewStore(scope), t: t, registry: metrics.NewRegistry()}
 	output := logging.NewOutput(w)
 	output.SetDebug(true)
 	source, err := New(config, w.Store, output.Logger(), w.registry)
 	must(t, err)
-	source.patience = patience
+	for _, change := range adjust {
+		change(source)
+	}
 	var running sync.WaitGroup
 	ctx, stop := context.WithCancel(context.Background())
 	running.Go(func() { source.Run(ctx) })
@@ -79,7 +81,7 @@ func (w *watcher) expectLog(text string) {
 }
 
 // expect waits until the Store is Live, and has just these Services or ServiceImports in the namespace shop.
-func (w *watcher) expect(kind cluster.Kind, names string) {
+func (w *watcher) expect(kind cluster.Kind, names string) { //nolint:unparam // The e2e test has other kinds.
 	w.t.Helper()
 	plugintest.Eventually(w.t, fmt.Sprintf("the %ss are %q", kind, names), func() bool {
 		var found []string
@@ -186,12 +188,16 @@ func named(name, version string) *core.Service {
 	return &core.Service{ObjectMeta: meta.ObjectMeta{Name: name, Namespace: "shop", ResourceVersion: version}, Spec: core.ServiceSpec{ClusterIP: "None"}}
 }
 
+func pageAt(version, next, name string) *core.ServiceList {
+	return &core.ServiceList{ListMeta: meta.ListMeta{ResourceVersion: version, Continue: next}, Items: []core.Service{*named(name, "1")}}
+}
+
 const streamed = "sendInitialEvents=true"
 
 func TestWatchesResumeAndListsAreMerged(t *testing.T) {
 	bothEncodings(t, func(t *testing.T, protobuf bool) {
 		server := newScripted(t, "/api/v1/services", protobuf)
-		w := startWatcher(t, server.config, cluster.Scope{Labels: "a!=b"}, time.Minute)
+		w := startWatcher(t, server.config, cluster.Scope{Labels: "a!=b"})
 		first := server.next("labelSelector=a%21%3Db").send(added, named("a", "5")).send(added, named("b", "3")).endList("10")
 		w.expect(cluster.Services, "a b")
 		first.send(added, named("c", "11")).send(deleted, named("b", "12")).send(bookmark, named("", "20")).end()
@@ -221,17 +227,14 @@ func TestPagesAreTheFallBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			bothEncodings(t, func(t *testing.T, protobuf bool) {
 				server := newScripted(t, "services", protobuf)
-				w := startWatcher(t, server.config, cluster.Scope{}, time.Minute)
+				w := startWatcher(t, server.config, cluster.Scope{})
 				fail(server.next(streamed))
-				page := func(next, name string) *core.ServiceList {
-					return &core.ServiceList{ListMeta: meta.ListMeta{ResourceVersion: "9", Continue: next}, Items: []core.Service{*named(name, "1")}}
-				}
-				server.next("limit=500").reply(http.StatusOK, page("more", "a"))
+				server.next("limit=500").reply(http.StatusOK, pageAt("9", "more", "a"))
 				last := server.next("continue=more")
 				if w.State(cluster.Untracked{}) != cluster.Unknown {
 					t.Error("half a list counts as a sync")
 				}
-				last.reply(http.StatusOK, page("", "b"))
+				last.reply(http.StatusOK, pageAt("9", "", "b"))
 				server.next("resourceVersion=9&").send(added, named("c", "10"))
 				w.expect(cluster.Services, "a b c")
 			})
@@ -241,7 +244,7 @@ func TestPagesAreTheFallBack(t *testing.T) {
 
 func TestASilentWatchIsRenewed(t *testing.T) {
 	server := newScripted(t, "services", true)
-	w := startWatcher(t, server.config, cluster.Scope{}, time.Second)
+	w := startWatcher(t, server.config, cluster.Scope{}, func(s *Source) { s.timing.silence = time.Second })
 	server.next(streamed).endList("10")
 	server.next("resourceVersion=10&").send(added, named("a", "11"))
 	w.expect(cluster.Services, "a")
@@ -251,7 +254,7 @@ func TestRefusalsAreLoggedAndTheTokenIsReadAgain(t *testing.T) {
 	server, token := newScripted(t, "services", true), filepath.Join(t.TempDir(), "token")
 	must(t, os.WriteFile(token, []byte("old\n"), 0o600))
 	server.config.Token.File, server.config.Limits = token, Limits{QPS: 1000, InFlight: 2}
-	w := startWatcher(t, server.config, cluster.Scope{}, time.Minute)
+	w := startWatcher(t, server.config, cluster.Scope{})
 	first := server.next(streamed)
 	must(t, os.WriteFile(token+"~", []byte("new\n"), 0o600))
 	must(t, os.Rename(token+"~", token))
@@ -270,7 +273,7 @@ func TestRefusalsAreLoggedAndTheTokenIsReadAgain(t *testing.T) {
 
 func TestProgrammingTimeIsMeasuredForChangesOnly(t *testing.T) {
 	server := newScripted(t, "/apis/discovery.k8s.io/v1/endpointslices", true)
-	w := startWatcher(t, server.config, cluster.Scope{Endpoints: true}, time.Minute)
+	w := startWatcher(t, server.config, cluster.Scope{Endpoints: true})
 	slice := fullSlice.DeepCopy()
 	slice.Labels[cluster.ServiceLabel], slice.Annotations[triggerAnnotation] = "web", time.Now().Format(time.RFC3339Nano)
 	first := server.next(streamed).endList("1")
