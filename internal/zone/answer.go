@@ -7,6 +7,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/zone/alias"
 )
 
 const (
@@ -137,8 +138,8 @@ func (r *reply) lookUp(target string) {
 	switch {
 	case found.Rcode == dns.RcodeNameError, found.Rcode == dns.RcodeSuccess && len(found.Answer) == 0:
 		r.deny(found.Rcode)
-	case found.Rcode == dns.RcodeServerFailure:
-		r.Rcode = found.Rcode
+	case found.Rcode == dns.RcodeServerFailure, alias.Failure(found) != nil:
+		r.Rcode = dns.RcodeServerFailure
 		fallthrough
 	default:
 		r.confirm()

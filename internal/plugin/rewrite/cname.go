@@ -9,6 +9,7 @@ import (
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/zone/alias"
 )
 
 // cnameRule points an alias somewhere else. It counts as matching every query, since it goes by the answer.
@@ -35,11 +36,11 @@ func (r *cnameRule) apply(*pipeline.Query) (bool, amendment, error) { return tru
 
 func (r *cnameRule) amend(q *pipeline.Query, a *pipeline.Answer) {
 	for i, rr := range a.Answer {
-		alias, ok := rr.(*dns.CNAME)
+		cname, ok := rr.(*dns.CNAME)
 		if !ok {
 			continue
 		}
-		replaced, matched := r.target.replace(strings.ToLower(alias.Target))
+		replaced, matched := r.target.replace(strings.ToLower(cname.Target))
 		if !matched {
 			continue
 		}
@@ -50,7 +51,11 @@ func (r *cnameRule) amend(q *pipeline.Query, a *pipeline.Answer) {
 		}
 		q.HoldTTLs(a)
 		found := q.Lookup(target, q.Type)
-		alias.Target, a.Answer = target, append(a.Answer[:i+1], found.Answer...)
+		if err := alias.Failure(found); err != nil {
+			*a = *q.Fail(dns.RcodeServerFailure, err)
+			return
+		}
+		cname.Target, a.Answer = target, append(a.Answer[:i+1], found.Answer...)
 		a.Truncated, a.AuthenticatedData = found.Truncated, false
 		if a.Rcode == dns.RcodeNameError && found.Rcode == dns.RcodeSuccess {
 			a.Rcode, a.Ns = found.Rcode, found.Ns // The denial was about the old target.

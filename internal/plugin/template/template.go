@@ -11,6 +11,7 @@ import (
 	"github.com/keeldns/keeldns/internal/expression/namepattern"
 	"github.com/keeldns/keeldns/internal/metrics"
 	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/zone/alias"
 )
 
 // template is one use of the directive.
@@ -145,8 +146,10 @@ func (t *template) respond(q *pipeline.Query, d *data) (*pipeline.Answer, error)
 			if rr != nil {
 				*section.to = append(*section.to, rr)
 			}
-			if alias, ok := rr.(*dns.CNAME); ok && section.to == &a.Answer && otherFamily(q.Type) != dns.TypeNone {
-				follow(q, alias, a)
+			if cname, ok := rr.(*dns.CNAME); ok && section.to == &a.Answer && otherFamily(q.Type) != dns.TypeNone {
+				if err := follow(q, cname, a); err != nil {
+					return nil, err
+				}
 			}
 		}
 	}
@@ -156,11 +159,13 @@ func (t *template) respond(q *pipeline.Query, d *data) (*pipeline.Answer, error)
 	return a, nil
 }
 
-func follow(q *pipeline.Query, alias *dns.CNAME, a *pipeline.Answer) {
-	if target, err := dnsname.ParseZone(alias.Target); err == nil {
+func follow(q *pipeline.Query, cname *dns.CNAME, a *pipeline.Answer) error {
+	if target, err := dnsname.ParseZone(cname.Target); err == nil {
 		found := q.Lookup(target[0], q.Type)
 		a.Answer, a.Truncated = append(a.Answer, found.Answer...), found.Truncated
+		return alias.Failure(found)
 	}
+	return nil
 }
 
 func otherFamily(qtype uint16) uint16 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/zone/alias"
 )
 
 // Zone makes the answers of one zone.
@@ -107,17 +108,20 @@ func (z *Zone) CNAME(name, target string) *dns.CNAME {
 // Alias answers with a CNAME record, and with its target's records: from h, which serves this zone, or else from the
 // whole server.
 func (z *Zone) Alias(q *pipeline.Query, target string, h pipeline.Handler) *pipeline.Answer {
-	alias := z.CNAME(q.Name, target)
-	a := z.Answer(q, alias)
-	if q.Type == dns.TypeCNAME || q.Type == dns.TypeANY || alias.Target == q.Name {
+	cname := z.CNAME(q.Name, target)
+	a := z.Answer(q, cname)
+	if q.Type == dns.TypeCNAME || q.Type == dns.TypeANY || cname.Target == q.Name {
 		return a
 	}
 	var found *pipeline.Answer
 	if h == nil {
-		found = q.Lookup(alias.Target, q.Type)
+		found = q.Lookup(cname.Target, q.Type)
 	} else {
-		found = q.Ask(h, alias.Target, q.Type)
+		found = q.Ask(h, cname.Target, q.Type)
 		a.Ns = found.Ns // The SOA of a denial, which is this zone's.
+	}
+	if err := alias.Failure(found); err != nil {
+		return q.Fail(dns.RcodeServerFailure, err)
 	}
 	for _, rr := range found.Answer {
 		if rr.Header().Name != q.Name { // It is if aliases form a loop.
