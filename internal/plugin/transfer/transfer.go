@@ -4,6 +4,7 @@ package transfer
 import (
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/miekg/dns"
 
@@ -51,10 +52,11 @@ func (t *stage) send(q *pipeline.Query, soa *dns.SOA, records iter.Seq[dns.RR]) 
 	a, zone, client := q.Answer(name), q.Name, q.Source()
 	if q.Type == dns.TypeIXFR {
 		theirs := q.Message().Ns
-		if !pipeline.HasType(theirs, dns.TypeSOA) {
+		at := slices.IndexFunc(theirs, isSOA)
+		if at < 0 {
 			return q.Fail(dns.RcodeServerFailure, errNoSerial)
 		}
-		if serial := theirs[0].(*dns.SOA).Serial; serial != 0 && serial == soa.Serial {
+		if serial := theirs[at].(*dns.SOA).Serial; serial != 0 && serial == soa.Serial {
 			t.log.Infof("%s already has serial %d of zone %s", client, serial, zone)
 			a.Answer = []dns.RR{soa}
 			return a
@@ -77,4 +79,9 @@ func (t *stage) send(q *pipeline.Query, soa *dns.SOA, records iter.Seq[dns.RR]) 
 		}
 	}
 	return a
+}
+
+func isSOA(rr dns.RR) bool {
+	_, ok := rr.(*dns.SOA)
+	return ok
 }

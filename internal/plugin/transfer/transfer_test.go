@@ -36,6 +36,9 @@ func TestTransfers(t *testing.T) {
 		"file db test closed.test unlisted\nfile absent late.test\ntransfer test {\nto *\n}\ntransfer closed.test {\nto 127.0.0.1:1\n}")
 	type options = []plugintest.Option
 	tcp := plugintest.TCP
+	behindAnother := func(q *plugintest.Query) {
+		q.Ns = append([]dns.RR{&dns.NS{Hdr: pipeline.Header("test.", dns.TypeNS, 0), Ns: "."}}, q.Ns...)
+	}
 	for name, c := range map[string]struct {
 		question, want string
 		options        options
@@ -44,6 +47,7 @@ func TestTransfers(t *testing.T) {
 		"old IXFR":         {"IXFR test", whole, options{tcp, having(6)}},
 		"current IXFR":     {"IXFR test", "NOERROR" + soa, options{tcp, having(7)}},
 		"IXFR without SOA": {"IXFR test", "SERVFAIL", options{tcp}},
+		"SOA not first":    {"IXFR test", "FORMERR", options{tcp, having(7), behindAnother}},
 		"UDP":              {"AXFR test", "REFUSED", nil},
 		"not an apex":      {"AXFR a.test", "REFUSED", options{tcp}},
 		"no rule":          {"AXFR unlisted", "REFUSED", options{tcp}},
