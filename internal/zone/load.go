@@ -84,9 +84,27 @@ func (l *loader) read(path string) (*strings.Reader, error) {
 	if l.textSize += len(text); l.textSize > maxSize {
 		return nil, fmt.Errorf("the zone's files are larger than the limit of %d MiB", maxSize>>20)
 	}
+	if line := generatedInclude(text); line > 0 {
+		return nil, fmt.Errorf("%s:%d: $GENERATE cannot make an $INCLUDE; write each one out", path, line)
+	}
 	_, _ = l.digest.Write([]byte(text))
 	// The parser takes a last line that ends after its type for a record without data.
 	return strings.NewReader(withPlainSpaces(text) + "\n\n"), err
+}
+
+// generatedInclude returns the number of a line where $GENERATE makes an $INCLUDE, or zero. The parser would open that
+// file itself, unbounded and unwatched.
+func generatedInclude(text string) (number int) {
+	for line := range strings.Lines(text) {
+		if number++; line[0] != '$' {
+			continue
+		}
+		words := strings.Fields(strings.ToUpper(strings.ReplaceAll(line, "(", "")))
+		if len(words) > 2 && words[0] == "$GENERATE" && (words[2] == "$$INCLUDE" || words[2] == `\$INCLUDE`) {
+			return number
+		}
+	}
+	return 0
 }
 
 // withPlainSpaces replaces the no-break spaces of records pasted from a web page, which the parser would make part of

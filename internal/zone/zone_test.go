@@ -44,6 +44,8 @@ func TestProblems(t *testing.T) {
 		"bad include":     {with("$INCLUDE more"), "\na MX x y\n", `/z/more:2: bad MX Pref: "x"`},
 		"include cycle":   {with("$INCLUDE more"), "$INCLUDE more", `/z/more:1: too deeply nested $INCLUDE: "more"`},
 		"many includes":   {with(strings.Repeat("$INCLUDE more\n", 1000)), "", "a zone can be made of 1000 files at most"},
+		"made include":    {with("$GENERATE 1-2 $$INCLUDE more$"), "", "/z/db:3: $GENERATE cannot make an $INCLUDE"},
+		"made in include": {with("$INCLUDE more"), "$generate 1-2 ( \\$include more$ )", "/z/more:1: $GENERATE cannot make an $INCLUDE"},
 		"NSEC3":           {with("@ NSEC3PARAM 1 0 0 -"), "", "/z/db: NSEC3 is not supported; sign the zone with NSEC"},
 		"outside":         {with("a.example. A 192.0.2.1"), "", "/z/db: a.example. lies outside the zone test., so queries for it are not answered from here"},
 		"other zone":      {"example. 5 SOA a. b. 1 1 1 1 1", "", "/z/db: its SOA record is for example., but it is served as the zone test."},
