@@ -116,8 +116,8 @@ func (c *connection) read(responder *replies.Responder) (unread bool) {
 			allowed = max(0, served.MaxQueries-queries)
 		}
 		rest, answered := c.answer(responder, served.Service, buffer[:filled], allowed)
-		if queries += answered; answered == allowed {
-			return true
+		if queries += answered; answered == allowed || c.isCut.Load() {
+			return !c.isCut.Load()
 		}
 		if len(rest) >= 2 && 2+int(binary.BigEndian.Uint16(rest)) > largeRead {
 			c.cut(t.connections.invalid)
