@@ -15,6 +15,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/directives"
+	"github.com/keeldns/keeldns/internal/kernel"
 	"github.com/keeldns/keeldns/internal/logging"
 	"github.com/keeldns/keeldns/internal/server"
 	"github.com/keeldns/keeldns/internal/textfile"
@@ -50,7 +51,7 @@ func addServerFlags(flags *flag.FlagSet) *serverFlags {
 	flags.StringVar(&f.options.StateDir, "state-dir", "", "keep the last good Corefile and view of the cluster in this `folder`")
 	flags.Func("kernel-cache", "answer from the kernel on these `interfaces`, such as eth0 or cali*,veth*", func(list string) error {
 		f.options.KernelCache = append(f.options.KernelCache, strings.Split(list, ",")...)
-		return nil
+		return kernel.CheckPatterns(f.options.KernelCache)
 	})
 	flags.Func("dns.port", "the `port` of server blocks that name none (default 53)", portFlag(&f.options.Port))
 	flags.Func("p", "short for -dns.`port`", portFlag(&f.options.Port))

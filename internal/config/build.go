@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -39,8 +38,6 @@ type Site struct {
 type MetadataStage interface {
 	Sources() pipeline.MetadataSource
 }
-
-var errUnanswered = errors.New("no next plugin found")
 
 // Build makes the pipelines. Queries that no block takes go to unrouted. On failure nothing is left running.
 func (c *Config) Build(host *plugin.Host, unrouted pipeline.Handler) (*Instance, error) {
@@ -102,5 +99,5 @@ type passOn struct{ pipeline.Handler }
 type end struct{}
 
 func (*end) Serve(q *pipeline.Query) *pipeline.Answer {
-	return q.Fail(dns.RcodeServerFailure, errUnanswered)
+	return q.Fail(dns.RcodeServerFailure, pipeline.ErrUnanswered)
 }

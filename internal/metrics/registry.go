@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 )
 
 // TimeBuckets are CoreDNS's bounds for durations: 0.25 ms to 8 s.
@@ -13,10 +14,12 @@ func TimeBuckets() []float64 { return prometheus.ExponentialBuckets(0.00025, 2, 
 // Registry is a Prometheus registry that hands out families by name.
 type Registry struct {
 	*prometheus.Registry
+	// Settle, if set before the first scrape, brings counts that are kept elsewhere up to date for each.
+	Settle func()
 }
 
 // NewRegistry returns an empty Registry.
-func NewRegistry() *Registry { return &Registry{prometheus.NewRegistry()} }
+func NewRegistry() *Registry { return &Registry{Registry: prometheus.NewRegistry()} }
 
 // Counters returns a family of counters.
 func (r *Registry) Counters(name, help string, labels ...string) *Counters {
@@ -59,3 +62,11 @@ func (r *Registry) Replace(collector prometheus.Collector) {
 
 // With returns the metrics of both registries.
 func (r *Registry) With(other *Registry) prometheus.Gatherer { return prometheus.Gatherers{r, other} }
+
+// Gather implements prometheus.Gatherer.
+func (r *Registry) Gather() ([]*dto.MetricFamily, error) {
+	if r.Settle != nil {
+		r.Settle()
+	}
+	return r.Registry.Gather()
+}

@@ -68,7 +68,12 @@ const (
 	maxLookups = 128
 )
 
-var errTooManyLookups = errors.New("too many look-ups for one query: is there a CNAME loop?")
+var (
+	// ErrUnanswered is why a query fails that has passed every stage.
+	ErrUnanswered = errors.New("no next plugin found")
+	// ErrTooManyLookups is why a look-up fails that is nested too deep, or is one of too many.
+	ErrTooManyLookups = errors.New("too many look-ups for one query: is there a CNAME loop?")
+)
 
 // Client returns who asked. The answer then counts as made for this one query: it is neither replayed nor cached.
 // See Reuse.While for answers that hold for a group of clients.
@@ -130,7 +135,7 @@ func (q *Query) Lookup(name string, qtype uint16) *Answer {
 func (q *Query) Ask(h Handler, name string, qtype uint16) *Answer {
 	if q.trip.lookups++; q.depth >= maxDepth || q.trip.lookups > maxLookups {
 		q.Reuse.once++
-		return q.Fail(dns.RcodeServerFailure, errTooManyLookups)
+		return q.Fail(dns.RcodeServerFailure, ErrTooManyLookups)
 	}
 	sub := *q
 	sub.Name, sub.Type, sub.depth = name, qtype, q.depth+1

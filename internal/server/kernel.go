@@ -4,8 +4,6 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/keeldns/keeldns/internal/config"
 	"github.com/keeldns/keeldns/internal/kernel"
 	"github.com/keeldns/keeldns/internal/replies"
@@ -32,7 +30,7 @@ func (s *Server) startKernelTier() *kernelTier {
 	}
 	s.log.Infof("Kernel cache is on for %s", strings.Join(s.options.KernelCache, ", "))
 	s.options.Budget, s.host.Budget, s.engine.Mirror = budget, budget, table
-	s.host.Metrics.MustRegister(prometheus.CollectorFunc(func(chan<- prometheus.Metric) { table.Settle() }))
+	s.host.Metrics.Settle = table.Settle
 	return &kernelTier{s, table}
 }
 

@@ -2,7 +2,7 @@
 package alias
 
 import (
-	"strings"
+	"errors"
 
 	"github.com/keeldns/keeldns/internal/pipeline"
 )
@@ -13,10 +13,7 @@ import (
 // It returns nil where the server has no way to resolve the target, or aliases form a loop. Asking again would not
 // help then, and the CNAME is all that there is to say.
 func Failure(found *pipeline.Answer) error {
-	if found.Err == nil {
-		return nil
-	}
-	if cause := found.Err.Error(); strings.HasPrefix(cause, "no next plugin") || strings.HasPrefix(cause, "too many look-ups") {
+	if errors.Is(found.Err, pipeline.ErrUnanswered) || errors.Is(found.Err, pipeline.ErrTooManyLookups) {
 		return nil
 	}
 	return found.Err

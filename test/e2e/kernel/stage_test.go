@@ -36,7 +36,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv(serverVariable) != "" {
+	if os.Getenv(serverVariable) != "" && os.Getpid() == 1 {
 		m.Run()
 	} else if err := runInNamespaces(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
