@@ -147,9 +147,9 @@ func (s *Server) serve(g *generation, bound sockets) {
 func (s *Server) unsentCounter(server *config.Server, asShed bool) *metrics.Counter {
 	const help = "UDP replies that the system would not take."
 	if asShed {
-		return s.host.Metrics.Counters("coredns_shed_dropped_total", help, "server", "reason").With(server.Address.String(), "response")
+		return s.host.Metrics.Counters("coredns_shed_dropped_total", help, "server", "reason").With(server.String(), "response")
 	}
-	return s.host.Metrics.Counters("keeldns_udp_replies_unsent_total", help, "server").With(server.Address.String())
+	return s.host.Metrics.Counters("keeldns_udp_replies_unsent_total", help, "server").With(server.String())
 }
 
 // without returns the sockets that other does not have.

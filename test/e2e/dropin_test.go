@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -54,7 +55,23 @@ func TestDropIn(t *testing.T) {
 		s.deployAgent(t, agent)
 		s.expectRights(t, agentPods, len(s.Nodes), "0000008000001400") // And BPF.
 		s.expectUntracked(t, s.testNames)
+		s.expectKernelHits(t)
 	})
+}
+
+var kernelHits = regexp.MustCompile(`(?m)^keeldns_kernel_cache_hits_total [1-9]`)
+
+// expectKernelHits tells a kernel cache that works from one that has left everything to the sockets.
+func (s *shop) expectKernelHits(t *testing.T) {
+	for _, pod := range s.AwaitPods(t, agentPods, len(s.Nodes)) {
+		s.Eventually(t, func() error {
+			check(t, s.Node(pod.Spec.NodeName).Client.Expect(cluster.Glibc, cluster.Host, "web.shop", webAddress))
+			if !kernelHits.MatchString(s.Kubectl(t, "get", "--raw=/api/v1/namespaces/kube-system/pods/"+pod.Name+":9253/proxy/metrics")) {
+				return fmt.Errorf("%s has answered nothing from the kernel", pod.Name)
+			}
+			return nil
+		})
+	}
 }
 
 // addNodeCache returns once the agents get the queries, which a manifest with no readiness probe does not tell.

@@ -81,7 +81,7 @@ func (w *watcher) expectLog(text string) {
 }
 
 // expect waits until the Store is Live, and has just these Services or ServiceImports in the namespace shop.
-func (w *watcher) expect(kind cluster.Kind, names string) { //nolint:unparam // The e2e test has other kinds.
+func (w *watcher) expect(kind cluster.Kind, names string) {
 	w.t.Helper()
 	plugintest.Eventually(w.t, fmt.Sprintf("the %ss are %q", kind, names), func() bool {
 		var found []string

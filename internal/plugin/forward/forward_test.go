@@ -27,7 +27,7 @@ func says(ip string) upstreamtest.Behaviour { return upstreamtest.Says(dns.Rcode
 func answer(name, ip string) string { return fmt.Sprintf("NOERROR ra; an %s. 300 IN A %s", name, ip) }
 
 // held answers names under "held." only once released, and all others at once.
-func held(t *testing.T, ip string) (_ upstreamtest.Behaviour, release func()) {
+func held(t *testing.T) (_ upstreamtest.Behaviour, release func()) {
 	var released atomic.Bool
 	gate := make(chan struct{})
 	release = func() {
@@ -42,7 +42,7 @@ func held(t *testing.T, ip string) (_ upstreamtest.Behaviour, release func()) {
 			case <-t.Context().Done():
 			}
 		}
-		return says(ip)(query, network)
+		return says("192.0.2.1")(query, network)
 	}, release
 }
 
@@ -85,7 +85,7 @@ func TestNothingIsReplayedWithoutACache(t *testing.T) {
 }
 
 func TestIdenticalMissesAreMerged(t *testing.T) {
-	behaviour, release := held(t, "192.0.2.1")
+	behaviour, release := held(t)
 	up := upstreamtest.Start(t, behaviour)
 	s := serve(t, "forward . %s {\nread_timeout 1m\n}", up.Address)
 	var waits []func() plugintest.Reply
@@ -104,7 +104,7 @@ func TestIdenticalMissesAreMerged(t *testing.T) {
 }
 
 func TestAFloodLosesItsOwnQueries(t *testing.T) {
-	behaviour, release := held(t, "192.0.2.1")
+	behaviour, release := held(t)
 	up := upstreamtest.Start(t, behaviour)
 	s := serve(t, "forward . %s {\nmax_concurrent 10\nread_timeout 1m\n}", up.Address)
 	var flood []func() plugintest.Reply
@@ -140,7 +140,7 @@ func TestADeadPrimaryIsLeftAndComesBack(t *testing.T) {
 }
 
 func TestASlowNameIsNoReasonToLeave(t *testing.T) {
-	behaviour, release := held(t, "192.0.2.1")
+	behaviour, release := held(t)
 	primary, fallback := upstreamtest.Start(t, behaviour), upstreamtest.Start(t, says("192.0.2.2"))
 	s := serve(t, "forward . %s %s {\npolicy sequential\nread_timeout 1h\nhealth_check 1s no_rec domain probe.test\n}", primary.Address, fallback.Address)
 	wait := s.Send(plugintest.NewQuery("A a.held"))
@@ -152,7 +152,7 @@ func TestASlowNameIsNoReasonToLeave(t *testing.T) {
 }
 
 func TestALateReplyBringsBackAnUpstreamThatIgnoresProbes(t *testing.T) {
-	behaviour, release := held(t, "192.0.2.1")
+	behaviour, release := held(t)
 	fallback, primary := upstreamtest.Start(t, says("192.0.2.2")), upstreamtest.Start(t, func(query *dns.Msg, network string) *dns.Msg {
 		if query.Question[0].Name == "." {
 			return nil
