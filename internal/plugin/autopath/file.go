@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/miekg/dns"
 
-	"github.com/keeldns/keeldns/internal/change"
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/pipeline"
@@ -26,14 +24,10 @@ const (
 
 // filePath is the search path in a resolv.conf file, which holds for all clients.
 type filePath struct {
-	domains atomic.Pointer[[]string]
-	changed change.Signal
+	domains plugin.Live[[]string]
 }
 
-func (f *filePath) SearchPath(q *pipeline.Query) []string {
-	q.Reuse.DependOn(&f.changed)
-	return *f.domains.Load()
-}
+func (f *filePath) SearchPath(q *pipeline.Query) []string { return f.domains.Load(q) }
 
 func readFile(line *corefile.Args, source corefile.Source, path string) func(*plugin.Env) (plugin.SearchPathSource, error) {
 	stamp := textfile.StampOf(path)
@@ -45,14 +39,13 @@ func readFile(line *corefile.Args, source corefile.Source, path string) func(*pl
 	}
 	return func(env *plugin.Env) (plugin.SearchPathSource, error) {
 		f := new(filePath)
-		f.domains.Store(&first)
+		f.domains.Store(first)
 		env.Go(func(ctx context.Context) {
 			textfile.Follow(ctx, path, stamp, fileInterval, func() {
 				if fresh, err := readDomains(source, path); err != nil {
 					env.Log.Errorf("Keeping the old search path: %v", err)
 				} else {
-					f.domains.Store(&fresh)
-					f.changed.Fire()
+					f.domains.Store(fresh)
 				}
 			})
 		})

@@ -12,12 +12,13 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/plugin"
 	"github.com/keeldns/keeldns/internal/wire"
 )
 
 type stage struct {
 	preferred []netip.Prefix
-	weights   *liveWeights // Nil for round_robin.
+	weights   *plugin.Live[weights] // Nil for round_robin.
 	next      pipeline.Handler
 }
 
@@ -67,7 +68,7 @@ func (s *stage) balance(q *pipeline.Query, section []dns.RR) (leaders wire.Span,
 		}
 	}
 	if weighs && len(addresses) > 1 {
-		even = draw(addresses, s.weights.load(q))
+		even = draw(addresses, s.weights.Load(q))
 	}
 	return leaders, even
 }

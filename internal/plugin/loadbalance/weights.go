@@ -6,12 +6,10 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/miekg/dns"
 
-	"github.com/keeldns/keeldns/internal/change"
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/pipeline"
@@ -87,15 +85,10 @@ func (f *weightFile) read() (weights, error) {
 	return parseWeights(f.path, text)
 }
 
-// liveWeights are those of the last good version of a file.
-type liveWeights struct {
-	current atomic.Pointer[weights]
-	changed change.Signal
-}
-
-func (f *weightFile) follow(env *plugin.Env) *liveWeights {
-	live := new(liveWeights)
-	if live.current.Store(&f.first); f.interval == 0 {
+// follow gives the weights of the last good version of the file.
+func (f *weightFile) follow(env *plugin.Env) *plugin.Live[weights] {
+	live := new(plugin.Live[weights])
+	if live.Store(f.first); f.interval == 0 {
 		return live
 	}
 	env.Go(func(ctx context.Context) {
@@ -105,15 +98,9 @@ func (f *weightFile) follow(env *plugin.Env) *liveWeights {
 				env.Log.Errorf("Keeping the old weights: %v", err)
 				return
 			}
-			live.current.Store(&fresh)
-			live.changed.Fire()
+			live.Store(fresh)
 			env.Log.Infof("Successfully reloaded weight file %s", f.path)
 		})
 	})
 	return live
-}
-
-func (l *liveWeights) load(q *pipeline.Query) weights {
-	q.Reuse.DependOn(&l.changed)
-	return *l.current.Load()
 }
