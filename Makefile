@@ -4,7 +4,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 
 ARCH ?= amd64,arm64
 
-.PHONY: build image test lint e2e e2e-cluster differential lab root
+.PHONY: build image test lint e2e e2e-cluster e2e-scenarios differential lab root
 
 build:
 	CGO_ENABLED=0 go build -o keeldns ./cmd/keeldns
@@ -20,16 +20,21 @@ lint:
 	go vet ./...
 	GOOS=darwin go vet ./...
 
-e2e: root $(TOOLS)/bin/kube-apiserver build lab
-	go test -tags e2e -timeout 20m $$(go list -tags e2e ./... | grep -v '/test/e2e$$')
+e2e: root $(TOOLS)/bin/tofu build lab
+	go test -tags e2e -timeout 20m $$(go list -tags e2e ./... | grep -vE '/test/e2e($$|/scenario/)')
 	bin/lab conform -repeat 3 -v -server ./keeldns test/cases
 	$(MAKE) e2e-cluster
+	$(MAKE) e2e-scenarios
 
 # These count lost queries, so no other package's tests may run beside them.
-e2e-cluster: root $(TOOLS)/bin/kube-apiserver
+e2e-cluster: root $(TOOLS)/bin/tofu
 	go test -tags e2e -count 1 -timeout 20m ./test/e2e $(ARGS)
 
-differential: root $(TOOLS)/bin/kube-apiserver build lab
+# These mostly wait for rollouts, so their clusters run side by side.
+e2e-scenarios: root $(TOOLS)/bin/tofu
+	go test -tags e2e -count 1 -timeout 20m -p 3 ./test/e2e/scenario/... $(ARGS)
+
+differential: root $(TOOLS)/bin/tofu build lab
 	bin/lab differential -server ./keeldns $(ARGS)
 
 lab:
@@ -39,8 +44,11 @@ root:
 	@test "$$(uname -s) $$(id -u)" = "Linux 0" || { echo "This target needs root on Linux, to make network namespaces." >&2; exit 1; }
 	@command -v ip >/dev/null || { echo "This target needs the ip command: install iproute2." >&2; exit 1; }
 
-$(TOOLS)/bin/kube-apiserver:
+$(TOOLS)/bin/tofu:
 	@command -v micromamba >/dev/null || { \
-		echo "This target needs etcd and the Kubernetes programs. Install micromamba, which gets them from conda-forge," >&2; \
+		echo "This target needs etcd, Kubernetes, helm and OpenTofu. Install micromamba, which gets them from conda-forge," >&2; \
 		echo "or put them in $(TOOLS)/bin yourself." >&2; exit 1; }
-	micromamba create --yes --quiet --prefix "$(TOOLS)" --channel conda-forge 'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd
+	micromamba create --yes --quiet --prefix "$(TOOLS)" --channel conda-forge 'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd \
+		coredns kubernetes-helm opentofu terraform-provider-helm terraform-provider-kubernetes prometheus
+	@# It is an old release, and must not stand in for the CoreDNS that benchmarks compare with.
+	mv "$(TOOLS)/bin/coredns" "$(TOOLS)/bin/stock-coredns"

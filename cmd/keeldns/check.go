@@ -1,9 +1,7 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -29,15 +27,9 @@ func runCheck(args []string) error {
 	var (
 		options = check.Options{Port: 53, Env: map[string]string{}}
 		flags   = newFlags(checkUsage)
-		asJSON  bool
+		asJSON  = jsonFlag(flags)
 	)
 	flags.BoolVar(&options.Strict, "strict", false, "fail on warnings too")
-	flags.Func("o", "the output's `format`: text or json (default text)", func(format string) error {
-		if asJSON = format == "json"; !asJSON && format != "text" {
-			return errors.New("use text or json")
-		}
-		return nil
-	})
 	flags.Func("env", "a variable of the pod, as `NAME[=VALUE]`; without a value, the one it has here", envFlag(options.Env))
 	flags.Func("mount", "a file or folder of the pod, as `PATH[=COPY]`; without a copy, it is taken on trust", mountFlag(&options.Mounts))
 	flags.Func("dns.port", "the `port` of server blocks that name none (default 53)", portFlag(&options.Port))
@@ -54,15 +46,12 @@ func runCheck(args []string) error {
 	all := verdict{OK: true}
 	for _, file := range files {
 		result := checkFile(file, options)
-		if all.OK, all.Files = all.OK && result.OK, append(all.Files, result); !asJSON {
+		if all.OK, all.Files = all.OK && result.OK, append(all.Files, result); !*asJSON {
 			fmt.Print(result)
 		}
 	}
-	if asJSON {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		err = encoder.Encode(all)
+	if *asJSON {
+		err = printJSON(all)
 	}
 	if err == nil && !all.OK {
 		return errReported
@@ -101,19 +90,5 @@ func mountFlag(mounts *[]check.Mount) func(string) error {
 		}
 		*mounts = append(*mounts, check.Mount{Path: filepath.Clean(path), Local: local})
 		return nil
-	}
-}
-
-// parseMixed reads a command line on which flags may stand before, between and after the other arguments.
-func parseMixed(flags *flag.FlagSet, args []string) (others []string, err error) {
-	for {
-		if err := flags.Parse(args); err != nil {
-			return nil, usageError(err)
-		}
-		rest := flags.Args()
-		if read := len(args) - len(rest); len(rest) == 0 || read > 0 && args[read-1] == "--" {
-			return append(others, rest...), nil
-		}
-		others, args = append(others, rest[0]), rest[1:]
 	}
 }

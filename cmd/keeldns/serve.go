@@ -26,9 +26,20 @@ const serveUsage = `keeldns is a DNS server for Kubernetes that takes CoreDNS's 
 
 Usage:
   keeldns [flags]        serve a Corefile
-  keeldns check FILE     check a Corefile, a ConfigMap or Helm values
   keeldns node [flags]   be a node's resolver, in node-cache's place
-  keeldns demo           serve a sample cluster on 127.0.0.1:1053`
+  keeldns demo           serve a sample cluster on 127.0.0.1:1053
+
+  keeldns check FILE     check a Corefile, a ConfigMap or Helm values
+  keeldns render -f FILE print plain manifests for a CoreDNS resource or an RKE cluster.yml
+  keeldns install        put keeldns and its operator on a cluster
+  keeldns uninstall      give the cluster its earlier DNS back
+
+  keeldns explain NAME   show why a name gets its answer
+  keeldns top            show the busiest workloads, names and upstreams
+  keeldns doctor         find what is wrong with a cluster's DNS
+  keeldns lookup NAME    wait until names resolve, from inside a pod
+
+Each command has --help.`
 
 // defaultCorefile is what CoreDNS serves when it finds none.
 const defaultCorefile = ". {\n    whoami\n    log\n}\n"

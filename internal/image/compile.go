@@ -9,8 +9,11 @@ import (
 	"path/filepath"
 )
 
+// PodTag is the flag of go build that leaves out the commands for a workstation.
+const PodTag = "-tags=pod"
+
 // Release compiles the module in a folder so that neither the folder's path nor the machine shows in the result.
-func Release(module string) Compiler { return GoBuild(module, "-trimpath", "-ldflags=-s -w") }
+func Release(module string) Compiler { return GoBuild(module, "-trimpath", "-ldflags=-s -w", PodTag) }
 
 // GoBuild compiles the module in a folder with the given flags of go build.
 func GoBuild(module string, flags ...string) Compiler {

@@ -29,7 +29,11 @@ func Build(ctx context.Context, compile Compiler, archs ...string) (v1.ImageInde
 		if err != nil {
 			return nil, err
 		}
-		img, err := FromScratch(arch, files(server), v1.Config{
+		operator, err := compile(ctx, "cmd/keeldns-operator", arch)
+		if err != nil {
+			return nil, err
+		}
+		img, err := FromScratch(arch, files(server, operator), v1.Config{
 			Entrypoint: []string{"/keeldns"},
 			User:       user,
 			WorkingDir: "/",
@@ -59,7 +63,7 @@ func Index(images ...v1.Image) (v1.ImageIndex, error) {
 	return index, nil
 }
 
-func files(server []byte) []File {
+func files(server, operator []byte) []File {
 	return []File{
 		{Path: "etc/", Mode: 0o755},
 		{Path: "etc/ssl/", Mode: 0o755},
@@ -67,6 +71,7 @@ func files(server []byte) []File {
 		{Path: "etc/ssl/certs/ca-certificates.crt", Mode: 0o644, Content: roots()},
 		{Path: "tmp/", Mode: 0o1777}, // node-cache's manifest puts a pidfile here, and mounts nothing for it.
 		{Path: "keeldns", Mode: 0o755, Content: server, Capabilities: capability.Attribute()},
+		{Path: "manager", Mode: 0o755, Content: operator},
 		// For manifests that name the program of the image that this one replaces.
 		{Path: "coredns", Mode: 0o777, Link: "keeldns"},
 		{Path: "node-cache", Mode: 0o777, Link: "keeldns"},

@@ -62,7 +62,11 @@ func archiveOf(t *testing.T, compile Compiler, archs ...string) []byte {
 // module makes a folder that stands for a checkout.
 func module(t *testing.T, source string) string {
 	dir := t.TempDir()
-	files := fstest.MapFS{"go.mod": {Data: []byte("module example.test/m\ngo 1.26\n")}, "cmd/keeldns/main.go": {Data: []byte(source)}}
+	files := fstest.MapFS{
+		"go.mod":                       {Data: []byte("module example.test/m\ngo 1.26\n")},
+		"cmd/keeldns/main.go":          {Data: []byte(source)},
+		"cmd/keeldns-operator/main.go": {Data: []byte(source)},
+	}
 	if err := os.CopyFS(dir, files); err != nil {
 		t.Fatal(err)
 	}
@@ -88,6 +92,7 @@ func TestContents(t *testing.T) {
 		"dtrwxrwxrwx 0 tmp/",
 		// What setcap cap_net_bind_service,cap_net_admin,cap_bpf=p writes.
 		"-rwxr-xr-x 0 keeldns 0000000200140000000000008000000000000000",
+		"-rwxr-xr-x 0 manager",
 		"Lrwxrwxrwx 0 coredns keeldns",
 		"Lrwxrwxrwx 0 node-cache keeldns",
 	}
@@ -96,6 +101,9 @@ func TestContents(t *testing.T) {
 	}
 	if got := string(files["keeldns"].Data); got != "cmd/keeldns for arm64" {
 		t.Errorf("the program is %q", got)
+	}
+	if got := string(files["manager"].Data); got != "cmd/keeldns-operator for arm64" {
+		t.Errorf("the operator is %q", got)
 	}
 }
 

@@ -23,7 +23,7 @@ func (c *Cluster) startControlPlane() error {
 		return err
 	}
 	for _, phase := range []string{"certs", "kubeconfig"} {
-		if _, err := c.kubeadm("init", "phase", phase, "all"); err != nil {
+		if _, err := c.Kubeadm("init", "phase", phase, "all"); err != nil {
 			return err
 		}
 	}
@@ -64,7 +64,8 @@ func (c *Cluster) awaitControlPlane() error {
 		"--service-account-private-key-file="+pki+"sa.key", "--root-ca-file="+pki+"ca.crt", "--flex-volume-plugin-dir=/var/lib/volume-plugins")
 }
 
-func (c *Cluster) kubeadm(args ...string) (string, error) {
+// Kubeadm runs kubeadm with the configuration that the cluster was made from.
+func (c *Cluster) Kubeadm(args ...string) (string, error) {
 	return c.Control.Run("", append([]string{"kubeadm", "--config=kubeadm.yaml"}, args...)...)
 }
 

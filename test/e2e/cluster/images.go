@@ -31,7 +31,7 @@ const (
 // Each image is built once, for all the clusters of a test binary.
 var (
 	buildKeeldns = sync.OnceValues(func() (v1.ImageIndex, error) {
-		return image.Build(context.Background(), compile, runtime.GOARCH)
+		return image.Build(context.Background(), compiler(image.PodTag), runtime.GOARCH)
 	})
 	buildClient = sync.OnceValues(assembleClient)
 )
@@ -68,32 +68,35 @@ func (c *Cluster) Load(t testing.TB, name string, index v1.ImageIndex) {
 func (c *Cluster) AddKubeadmDNS(t testing.TB, index v1.ImageIndex) {
 	t.Helper()
 	c.Load(t, KubeadmDNSImage, index)
-	_, err := c.kubeadm("init", "phase", "addon", "coredns")
+	_, err := c.Kubeadm("init", "phase", "addon", "coredns")
 	check(t, err)
 }
 
-func moduleDir() (string, error) {
+// ModuleDir is the top of this checkout.
+func ModuleDir() (string, error) {
 	file, err := exec.Command("go", "env", "GOMOD").Output()
 	return filepath.Dir(strings.TrimSpace(string(file))), err
 }
 
-// compile leaves out a release's -trimpath, which would have every package compiled a second time.
-func compile(ctx context.Context, pkg, arch string) ([]byte, error) {
-	module, err := moduleDir()
-	if err != nil {
-		return nil, err
+// compiler leaves out a release's -trimpath, which would have every package compiled a second time.
+func compiler(flags ...string) image.Compiler {
+	return func(ctx context.Context, pkg, arch string) ([]byte, error) {
+		module, err := ModuleDir()
+		if err != nil {
+			return nil, err
+		}
+		return image.GoBuild(module, append(flags, "-ldflags=-s -w", "-buildvcs=false")...)(ctx, pkg, arch)
 	}
-	return image.GoBuild(module, "-ldflags=-s -w", "-buildvcs=false")(ctx, pkg, arch)
 }
 
 func assembleClient() (v1.ImageIndex, error) {
-	client, err := compile(context.Background(), "test/e2e/client", runtime.GOARCH)
+	client, err := compiler()(context.Background(), "test/e2e/client", runtime.GOARCH)
 	if err != nil {
 		return nil, err
 	}
 	files := []image.File{{Path: string(Go), Mode: 0o755, Content: client}}
-	for resolver, compiler := range map[Resolver]string{Glibc: "gcc", Musl: "musl-gcc"} {
-		program, err := compileC(compiler)
+	for resolver, cc := range map[Resolver]string{Glibc: "gcc", Musl: "musl-gcc"} {
+		program, err := compileC(cc)
 		if err != nil {
 			return nil, err
 		}

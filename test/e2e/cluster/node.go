@@ -48,7 +48,7 @@ func (c *Cluster) join(n *Node) error {
 		"kubelet.kubeconfig":    {"--client-name=system:node:" + n.Name, "--org=system:nodes"},
 		"kube-proxy.kubeconfig": {"--client-name=system:kube-proxy"},
 	} {
-		kubeconfig, err := c.kubeadm(append([]string{"kubeconfig", "user"}, identity...)...)
+		kubeconfig, err := c.Kubeadm(append([]string{"kubeconfig", "user"}, identity...)...)
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,7 @@
+//go:build !pod
+
+package main
+
+import "errors"
+
+func runExplain([]string) error { return errors.New("explain is not built yet") }

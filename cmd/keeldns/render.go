@@ -1,0 +1,7 @@
+//go:build !pod
+
+package main
+
+import "errors"
+
+func runRender([]string) error { return errors.New("render is not built yet") }

@@ -1,0 +1,104 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+)
+
+// pageSize is kubectl's.
+const pageSize = "500"
+
+// Resource is where the API keeps objects that decode into T. A T with few fields makes a long list cheap.
+type Resource[T any] struct {
+	// Prefix is /api/v1, or /apis/GROUP/VERSION.
+	Prefix, Plural string
+}
+
+// The resources that several commands read.
+var (
+	Pods           = Resource[corev1.Pod]{"/api/v1", "pods"}
+	Nodes          = Resource[corev1.Node]{"/api/v1", "nodes"}
+	Services       = Resource[corev1.Service]{"/api/v1", "services"}
+	ConfigMaps     = Resource[corev1.ConfigMap]{"/api/v1", "configmaps"}
+	Deployments    = Resource[appsv1.Deployment]{"/apis/apps/v1", "deployments"}
+	DaemonSets     = Resource[appsv1.DaemonSet]{"/apis/apps/v1", "daemonsets"}
+	EndpointSlices = Resource[discoveryv1.EndpointSlice]{"/apis/discovery.k8s.io/v1", "endpointslices"}
+	Budgets        = Resource[policyv1.PodDisruptionBudget]{"/apis/policy/v1", "poddisruptionbudgets"}
+)
+
+// Selection narrows a list. The zero value is everything, in every namespace.
+type Selection struct{ Namespace, Labels, Fields string }
+
+// Get reads one object. The namespace is empty for a kind that has none.
+func (r Resource[T]) Get(ctx context.Context, c *Client, namespace, name string) (*T, error) {
+	return decode[T](ctx, r.request(c, http.MethodGet, namespace).Name(name))
+}
+
+// List reads objects, a page at a time.
+func (r Resource[T]) List(ctx context.Context, c *Client, s Selection) (items []T, err error) {
+	type page struct {
+		Metadata metav1.ListMeta `json:"metadata"`
+		Items    []T             `json:"items"`
+	}
+	for next := ""; ; {
+		p, err := decode[page](ctx, r.request(c, http.MethodGet, s.Namespace).
+			Param("labelSelector", s.Labels).Param("fieldSelector", s.Fields).Param("limit", pageSize).Param("continue", next))
+		if err != nil {
+			return nil, err
+		}
+		if items, next = append(items, p.Items...), p.Metadata.Continue; next == "" {
+			return items, nil
+		}
+	}
+}
+
+// Change is a patch. With types.ApplyPatchType it makes the object if need be, and wins any conflict.
+type Change struct {
+	Type types.PatchType
+	Body []byte
+	// Manager is the name under which the API server records the fields.
+	Manager string
+	DryRun  bool
+}
+
+// Patch changes an object, and gives what it became.
+func (r Resource[T]) Patch(ctx context.Context, c *Client, namespace, name string, change Change) (*T, error) {
+	request := r.request(c, http.MethodPatch, namespace).Name(name).
+		SetHeader("Content-Type", string(change.Type)).Param("fieldManager", change.Manager).Body(change.Body)
+	if change.Type == types.ApplyPatchType {
+		request.Param("force", "true")
+	}
+	if change.DryRun {
+		request.Param("dryRun", metav1.DryRunAll)
+	}
+	return decode[T](ctx, request)
+}
+
+// Delete removes an object. What it owns goes after it.
+func (r Resource[T]) Delete(ctx context.Context, c *Client, namespace, name string) error {
+	return r.request(c, http.MethodDelete, namespace).Name(name).
+		Param("propagationPolicy", string(metav1.DeletePropagationBackground)).Do(ctx).Error()
+}
+
+func (r Resource[T]) request(c *Client, verb, namespace string) *rest.Request {
+	return c.Request(verb).AbsPath(r.Prefix).NamespaceIfScoped(namespace, namespace != "").Resource(r.Plural)
+}
+
+func decode[T any](ctx context.Context, request *rest.Request) (*T, error) {
+	result := request.Do(ctx)
+	body, err := result.Raw()
+	if err != nil {
+		return nil, result.Error() // Unlike err, it has the API server's own words.
+	}
+	value := new(T)
+	return value, json.Unmarshal(body, value)
+}

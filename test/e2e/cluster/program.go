@@ -1,0 +1,26 @@
+//go:build linux
+
+package cluster
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+)
+
+var buildProgram = sync.OnceValues(func() ([]byte, error) { return compiler()(context.Background(), "cmd/keeldns", runtime.GOARCH) })
+
+// Program gives the path of the workstation's keeldns, built from this checkout. Run it in Control.
+func (c *Cluster) Program(t testing.TB) string {
+	t.Helper()
+	path := filepath.Join(c.Dir(), "keeldns")
+	if _, err := os.Stat(path); err != nil {
+		program, err := buildProgram()
+		check(t, err)
+		check(t, os.WriteFile(path, program, 0o755))
+	}
+	return path
+}
