@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -13,16 +14,22 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"github.com/keeldns/keeldns/internal/version"
 )
 
 // WriteArchive writes the images as a tar file of an OCI image layout. For tools that know only the format of
 // docker save, which has one image to a name, the first image is listed in that way too.
+//
+// With the zero tag the images have only the version for a name, and whoever loads them gives the rest.
 func WriteArchive(w io.Writer, tag name.Tag, index v1.ImageIndex) error {
 	a := archive{"oci-layout": []byte(`{"imageLayoutVersion":"1.0.0"}`)}
-	named := mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: index, Descriptor: v1.Descriptor{Annotations: map[string]string{
-		"io.containerd.image.name":          tag.String(),
-		"org.opencontainers.image.ref.name": tag.TagStr(),
-	}}})
+	annotations := map[string]string{"org.opencontainers.image.ref.name": cmp.Or(tag.TagStr(), version.Number)}
+	var names []string
+	if tag != (name.Tag{}) {
+		annotations["io.containerd.image.name"], names = tag.String(), []string{tag.String()}
+	}
+	named := mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: index, Descriptor: v1.Descriptor{Annotations: annotations}})
 	var err error
 	if a["index.json"], err = named.RawManifest(); err != nil {
 		return err
@@ -44,7 +51,7 @@ func WriteArchive(w io.Writer, tag name.Tag, index v1.ImageIndex) error {
 			return err
 		}
 		if i == 0 {
-			saved.RepoTags = []string{tag.String()}
+			saved.RepoTags = names
 			if a["manifest.json"], err = json.Marshal(tarball.Manifest{saved}); err != nil {
 				return err
 			}
@@ -54,7 +61,7 @@ func WriteArchive(w io.Writer, tag name.Tag, index v1.ImageIndex) error {
 	for _, file := range slices.Sorted(maps.Keys(a)) {
 		files = append(files, File{Path: file, Mode: 0o644, Content: a[file]})
 	}
-	return writeTar(w, files)
+	return WriteTar(w, files)
 }
 
 // archive holds files by their paths.

@@ -9,29 +9,36 @@ import (
 	"path/filepath"
 )
 
-// PodTag is the flag of go build that leaves out the commands for a workstation.
-const PodTag = "-tags=pod"
+// Program is a main package, such as cmd/keeldns, for one platform.
+type Program struct {
+	Package, OS, Arch string
+	// Tags are build tags, with commas between them.
+	Tags string
+}
+
+// Compiler gives a program as a static file.
+type Compiler func(context.Context, Program) ([]byte, error)
 
 // Release compiles the module in a folder so that neither the folder's path nor the machine shows in the result.
-func Release(module string) Compiler { return GoBuild(module, "-trimpath", "-ldflags=-s -w", PodTag) }
+func Release(module string) Compiler { return GoBuild(module, "-trimpath", "-ldflags=-s -w") }
 
 // GoBuild compiles the module in a folder with the given flags of go build.
 func GoBuild(module string, flags ...string) Compiler {
-	return func(ctx context.Context, pkg, arch string) ([]byte, error) {
+	return func(ctx context.Context, p Program) ([]byte, error) {
 		dir, err := os.MkdirTemp("", "keeldns-image-")
 		if err != nil {
 			return nil, err
 		}
 		defer os.RemoveAll(dir)
-		program := filepath.Join(dir, "program")
-		cmd := exec.CommandContext(ctx, "go", "build", "-o", program)
-		cmd.Args = append(append(cmd.Args, flags...), "./"+pkg)
+		file := filepath.Join(dir, "program")
+		cmd := exec.CommandContext(ctx, "go", "build", "-o", file, "-tags="+p.Tags)
+		cmd.Args = append(append(cmd.Args, flags...), "./"+p.Package)
 		cmd.Dir = module
 		// The oldest processors of each architecture, whatever the builder's own settings.
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0")
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.OS, "GOARCH="+p.Arch, "GOAMD64=v1", "GOARM64=v8.0")
 		if out, err := cmd.CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("compiling %s for %s: %w\n%s", pkg, arch, err, bytes.TrimSpace(out))
+			return nil, fmt.Errorf("compiling %s for %s/%s: %w\n%s", p.Package, p.OS, p.Arch, err, bytes.TrimSpace(out))
 		}
-		return os.ReadFile(program)
+		return os.ReadFile(file)
 	}
 }

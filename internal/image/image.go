@@ -18,18 +18,16 @@ import (
 // user is the one that distroless images, and so CoreDNS's, run as. It is a number, since runAsNonRoot refuses a name.
 const user = "65532:65532"
 
-// Compiler gives a main package, such as cmd/keeldns, as a static program for Linux.
-type Compiler func(ctx context.Context, pkg, arch string) ([]byte, error)
-
 // Build makes an image for each architecture, and an index of them.
 func Build(ctx context.Context, compile Compiler, archs ...string) (v1.ImageIndex, error) {
 	var images []v1.Image
 	for _, arch := range archs {
-		server, err := compile(ctx, "cmd/keeldns", arch)
+		// The tag leaves out the commands for a workstation.
+		server, err := compile(ctx, Program{Package: "cmd/keeldns", OS: "linux", Arch: arch, Tags: "pod"})
 		if err != nil {
 			return nil, err
 		}
-		operator, err := compile(ctx, "cmd/keeldns-operator", arch)
+		operator, err := compile(ctx, Program{Package: "cmd/keeldns-operator", OS: "linux", Arch: arch})
 		if err != nil {
 			return nil, err
 		}

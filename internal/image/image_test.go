@@ -29,8 +29,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func compileToText(_ context.Context, pkg, arch string) ([]byte, error) {
-	return []byte(pkg + " for " + arch), nil
+func compileToText(_ context.Context, p Program) ([]byte, error) {
+	return []byte(p.Package + " for " + p.Arch), nil
 }
 
 func readTar(r io.Reader) (headers []*tar.Header, files fstest.MapFS) {
@@ -153,7 +153,7 @@ func TestTwoCheckoutsGiveTheSameStaticProgram(t *testing.T) {
 
 func TestCompilerErrorsAreShown(t *testing.T) {
 	_, err := Build(t.Context(), Release(module(t, "package main\nfunc main() { oops() }\n")), "arm64")
-	if err == nil || !strings.Contains(err.Error(), "compiling cmd/keeldns for arm64") || !strings.Contains(err.Error(), "undefined: oops") {
+	if err == nil || !strings.Contains(err.Error(), "compiling cmd/keeldns for linux/arm64") || !strings.Contains(err.Error(), "undefined: oops") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -29,7 +29,7 @@ type File struct {
 // FromScratch makes a Linux image that holds nothing but the files, and no time of day.
 func FromScratch(arch string, files []File, config v1.Config) (v1.Image, error) {
 	var content bytes.Buffer
-	if err := writeTar(&content, files); err != nil {
+	if err := WriteTar(&content, files); err != nil {
 		return nil, err
 	}
 	layer, err := tarball.LayerFromOpener(
@@ -46,7 +46,8 @@ func FromScratch(arch string, files []File, config v1.Config) (v1.Image, error) 
 	return mutate.AppendLayers(base, layer)
 }
 
-func writeTar(w io.Writer, files []File) error {
+// WriteTar writes files in the order given, with no time of day.
+func WriteTar(w io.Writer, files []File) error {
 	archive := tar.NewWriter(w)
 	for _, f := range files {
 		header := &tar.Header{Name: f.Path, Mode: f.Mode, Size: int64(len(f.Content)), ModTime: time.Unix(0, 0)}

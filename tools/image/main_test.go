@@ -20,10 +20,12 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
+
+	"github.com/keeldns/keeldns/internal/image"
 )
 
-func compileToText(_ context.Context, pkg, arch string) ([]byte, error) {
-	return []byte(pkg + " for " + arch), nil
+func compileToText(_ context.Context, p image.Program) ([]byte, error) {
+	return []byte(p.Package + " for " + p.Arch), nil
 }
 
 // startRegistry runs a registry that wants the password "right", and saves the given one as docker login would.
@@ -102,7 +104,7 @@ func TestWritesTarballThatDockerCanRead(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	broken := func(context.Context, string, string) ([]byte, error) { return nil, errors.New("does not compile") }
+	broken := func(context.Context, image.Program) ([]byte, error) { return nil, errors.New("does not compile") }
 	for name, c := range map[string]struct{ args, want string }{
 		"no name":        {"-o x.tar", "no default name"},
 		"no destination": {"-name images.test/keeldns:1", "-o PATH, -push, or both"},

@@ -31,7 +31,7 @@ const (
 // Each image is built once, for all the clusters of a test binary.
 var (
 	buildKeeldns = sync.OnceValues(func() (v1.ImageIndex, error) {
-		return image.Build(context.Background(), compiler(image.PodTag), runtime.GOARCH)
+		return image.Build(context.Background(), Compile, runtime.GOARCH)
 	})
 	buildClient = sync.OnceValues(assembleClient)
 )
@@ -78,19 +78,22 @@ func ModuleDir() (string, error) {
 	return filepath.Dir(strings.TrimSpace(string(file))), err
 }
 
-// compiler leaves out a release's -trimpath, which would have every package compiled a second time.
-func compiler(flags ...string) image.Compiler {
-	return func(ctx context.Context, pkg, arch string) ([]byte, error) {
-		module, err := ModuleDir()
-		if err != nil {
-			return nil, err
-		}
-		return image.GoBuild(module, append(flags, "-ldflags=-s -w", "-buildvcs=false")...)(ctx, pkg, arch)
+// Compile builds a program of this checkout. It leaves out a release's -trimpath, which would have every package
+// compiled a second time.
+func Compile(ctx context.Context, p image.Program) ([]byte, error) {
+	module, err := ModuleDir()
+	if err != nil {
+		return nil, err
 	}
+	return image.GoBuild(module, "-ldflags=-s -w", "-buildvcs=false")(ctx, p)
+}
+
+func compileForHost(pkg string) ([]byte, error) {
+	return Compile(context.Background(), image.Program{Package: pkg, OS: "linux", Arch: runtime.GOARCH})
 }
 
 func assembleClient() (v1.ImageIndex, error) {
-	client, err := compiler()(context.Background(), "test/e2e/client", runtime.GOARCH)
+	client, err := compileForHost("test/e2e/client")
 	if err != nil {
 		return nil, err
 	}

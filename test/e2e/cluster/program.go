@@ -3,15 +3,13 @@
 package cluster
 
 import (
-	"context"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 )
 
-var buildProgram = sync.OnceValues(func() ([]byte, error) { return compiler()(context.Background(), "cmd/keeldns", runtime.GOARCH) })
+var buildProgram = sync.OnceValues(func() ([]byte, error) { return compileForHost("cmd/keeldns") })
 
 // Program gives the path of the workstation's keeldns, built from this checkout. Run it in Control.
 func (c *Cluster) Program(t testing.TB) string {
