@@ -1,10 +1,10 @@
-# docs/testing.md and docs/images.md describe these targets.
+# docs/testing.md, docs/images.md and docs/releases.md describe these targets.
 TOOLS := $(CURDIR)/.tools/kube
 export PATH := $(TOOLS)/bin:$(PATH)
 
 ARCH ?= amd64,arm64
 
-.PHONY: build image test lint e2e e2e-cluster e2e-scenarios differential lab root
+.PHONY: build image release test lint e2e e2e-cluster e2e-scenarios differential lab root
 
 build:
 	CGO_ENABLED=0 go build -o keeldns ./cmd/keeldns
@@ -12,12 +12,16 @@ build:
 image:
 	go run ./tools/image -name "$(IMAGE)" -arch "$(ARCH)" -o bin/keeldns-image.tar -push="$(or $(PUSH),0)"
 
+release:
+	go run ./tools/release -image "$(IMAGE)" -vulndb "$(VULNDB)" -o bin/release
+
 test:
 	go test ./...
 
 lint:
 	golangci-lint run --build-tags e2e ./...
 	go vet ./...
+	go vet -tags pod ./cmd/keeldns
 	GOOS=darwin go vet ./...
 
 e2e: root $(TOOLS)/bin/tofu build lab
