@@ -43,22 +43,37 @@ func (r Resource[T]) Get(ctx context.Context, c *Client, namespace, name string)
 	return decode[T](ctx, r.request(c, http.MethodGet, namespace).Name(name))
 }
 
-// List reads objects, a page at a time.
+// List reads objects.
 func (r Resource[T]) List(ctx context.Context, c *Client, s Selection) (items []T, err error) {
-	type page struct {
-		Metadata metav1.ListMeta `json:"metadata"`
-		Items    []T             `json:"items"`
+	if err := r.Each(ctx, c, s, func(item T) { items = append(items, item) }); err != nil {
+		return nil, err
 	}
+	return items, nil
+}
+
+// Each reads objects and holds only a page of them at a time.
+func (r Resource[T]) Each(ctx context.Context, c *Client, s Selection, visit func(T)) error {
 	for next := ""; ; {
-		p, err := decode[page](ctx, r.request(c, http.MethodGet, s.Namespace).
-			Param("labelSelector", s.Labels).Param("fieldSelector", s.Fields).Param("limit", pageSize).Param("continue", next))
+		p, err := decode[page[T]](ctx, r.list(c, s).Param("limit", pageSize).Param("continue", next))
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if items, next = append(items, p.Items...), p.Metadata.Continue; next == "" {
-			return items, nil
+		for _, item := range p.Items {
+			visit(item)
+		}
+		if next = p.Metadata.Continue; next == "" {
+			return nil
 		}
 	}
+}
+
+type page[T any] struct {
+	Metadata metav1.ListMeta `json:"metadata"`
+	Items    []T             `json:"items"`
+}
+
+func (r Resource[T]) list(c *Client, s Selection) *rest.Request {
+	return r.request(c, http.MethodGet, s.Namespace).Param("labelSelector", s.Labels).Param("fieldSelector", s.Fields)
 }
 
 // Change is a patch. With types.ApplyPatchType it makes the object if need be, and wins any conflict.
