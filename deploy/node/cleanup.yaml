@@ -17,9 +17,9 @@ spec:
       labels:
         app.kubernetes.io/name: node-local-dns-cleanup
     spec:
+      automountServiceAccountToken: false
       hostNetwork: true
       dnsPolicy: Default
-      automountServiceAccountToken: false
       priorityClassName: "system-node-critical"
       nodeSelector: {"kubernetes.io/os":"linux"}
       tolerations:
@@ -31,9 +31,9 @@ spec:
       containers:
         - name: cleanup
           args: [node, -cleanup, -stay, -pidfile=/run/keeldns/pid]
-          image: "KEELDNS_IMAGE"
           resources:
             requests: {cpu: 25m, memory: 25Mi}
+          image: "KEELDNS_IMAGE"
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

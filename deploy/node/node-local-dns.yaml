@@ -109,9 +109,9 @@ spec:
         prometheus.io/scrape: "true"
     spec:
       serviceAccountName: node-local-dns
+      automountServiceAccountToken: false
       hostNetwork: true
       dnsPolicy: Default
-      automountServiceAccountToken: false
       priorityClassName: "system-node-critical"
       nodeSelector: {"kubernetes.io/os":"linux"}
       tolerations:
@@ -128,9 +128,9 @@ spec:
             - "-upstreamsvc=kube-dns-upstream"
             - "-fallbacksvc=kube-dns-fallback"
             - -pidfile=/run/keeldns/pid
-          image: "KEELDNS_IMAGE"
           resources:
             requests: {cpu: 25m, memory: 25Mi}
+          image: "KEELDNS_IMAGE"
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
 )
 
 var domainName = regexp.MustCompile(`^(?i)[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
@@ -29,6 +31,13 @@ type Node struct {
 	NodeSelector map[string]string
 	// PriorityClass is system-node-critical by default.
 	PriorityClass string
+	// PullSecrets name the Secrets with which the image is pulled.
+	PullSecrets []string
+	// UpdateStrategy is by default to start new agents beside the old, on a tenth of the nodes at a time. Without a
+	// surge the central replicas serve a node in between.
+	UpdateStrategy appsv1.DaemonSetUpdateStrategy
+	// Watch, if not nil, has the agent serve the cluster's own Corefile, and not forward to the central replicas.
+	Watch *NodeWatch
 }
 
 // YAML returns the agent's manifest. The Services come first, since a pod learns their addresses as it starts.
@@ -54,6 +63,10 @@ func (n Node) render(name string) ([]byte, error) {
 	if err := n.check(); err != nil {
 		return nil, err
 	}
+	var err error
+	if n.UpdateStrategy, err = nodeStrategy(n.UpdateStrategy); err != nil {
+		return nil, err
+	}
 	selector := map[string]string{"kubernetes.io/os": "linux"}
 	maps.Copy(selector, n.NodeSelector)
 	n.NodeSelector = selector
@@ -75,6 +88,14 @@ func (n Node) render(name string) ([]byte, error) {
 func (n Node) check() error {
 	if n.Image == "" {
 		return errors.New("the node agent needs an image")
+	}
+	if n.Watch != nil {
+		if len(n.StubDomains) > 0 {
+			return errors.New("a node agent that watches the cluster has no stub domains of its own: put them in the cluster's Corefile")
+		}
+		if err := n.Watch.check(); err != nil {
+			return err
+		}
 	}
 	all := slices.Concat(n.Addresses, n.ServiceAddresses)
 	for i, address := range all {
@@ -119,6 +140,9 @@ func (v nodeView) Args() []string {
 		"-localip=" + strings.Join(addresses, ","),
 		"-upstreamsvc=kube-dns-upstream",
 		"-fallbacksvc=" + strings.Join(fallbacks, ","),
+	}
+	if v.Watch != nil {
+		args = append(args, "-watch", "-conf=/etc/coredns/Corefile")
 	}
 	if len(v.KernelCache) > 0 {
 		args = append(args, "-kernel-cache="+strings.Join(v.KernelCache, ","))

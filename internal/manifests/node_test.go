@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/keeldns/keeldns/internal/manifests"
 )
@@ -109,6 +110,7 @@ func TestEveryField(t *testing.T) {
 		Image: image, Addresses: addresses("169.254.0.53 fd00::53"), ServiceAddresses: addresses("10.96.0.10"),
 		StubDomains: map[string][]netip.AddrPort{"consul": {netip.MustParseAddrPort("127.0.0.1:8600"), netip.MustParseAddrPort("[::1]:53")}},
 		KernelCache: []string{"cali*", "veth*"}, NodeSelector: map[string]string{"dns": "true"}, PriorityClass: "high",
+		PullSecrets: []string{"pull"},
 	})
 	pod := d.daemonSet.Spec.Template.Spec
 	c := pod.Containers[0]
@@ -121,7 +123,8 @@ func TestEveryField(t *testing.T) {
 	if diff := cmp.Diff(map[string]string{"dns": "true", "kubernetes.io/os": "linux"}, pod.NodeSelector); diff != "" {
 		t.Error(diff)
 	}
-	if c.Image != image || pod.PriorityClassName != "high" || !slices.Contains(c.SecurityContext.Capabilities.Add, "BPF") {
+	if c.Image != image || pod.PriorityClassName != "high" || pod.ImagePullSecrets[0].Name != "pull" || *pod.AutomountServiceAccountToken ||
+		!slices.Contains(c.SecurityContext.Capabilities.Add, "BPF") {
 		t.Errorf("the pod is %v", pod)
 	}
 	if s := d.services[2]; s.Name != "kube-dns-fallback-v6" || !slices.Equal(s.Spec.IPFamilies, []corev1.IPFamily{"IPv6"}) {
@@ -129,6 +132,59 @@ func TestEveryField(t *testing.T) {
 	}
 	if text := d.configMap.Data["Corefile"]; !strings.Contains(text, "\nconsul:53 {") || !strings.Contains(text, "forward . 127.0.0.1:8600 [::1]:53\n") {
 		t.Errorf("the Corefile is %s", text)
+	}
+}
+
+func rolling(surge, unavailable string) appsv1.DaemonSetUpdateStrategy {
+	amount := func(text string) *intstr.IntOrString {
+		if text == "" {
+			return nil
+		}
+		return new(intstr.Parse(text))
+	}
+	return appsv1.DaemonSetUpdateStrategy{RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxSurge: amount(surge), MaxUnavailable: amount(unavailable)}}
+}
+
+func TestNodeUpdateStrategies(t *testing.T) {
+	onDelete := appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType}
+	for name, c := range map[string]struct {
+		given, want appsv1.DaemonSetUpdateStrategy
+	}{
+		"empty":            {rolling("", ""), rolling("10%", "0")},
+		"only a surge":     {rolling("2", ""), rolling("2", "0")},
+		"only unavailable": {rolling("", "25%"), rolling("0", "25%")},
+		"none unavailable": {rolling("", "0"), rolling("10%", "0")},
+		"no surge":         {rolling("0", ""), rolling("0", "1")},
+		"on delete":        {onDelete, onDelete},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if c.want.Type == "" {
+				c.want.Type = appsv1.RollingUpdateDaemonSetStrategyType
+			}
+			if diff := cmp.Diff(c.want, rendered(t, manifests.Node{Image: "i", UpdateStrategy: c.given}).daemonSet.Spec.UpdateStrategy); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestAWatchingAgentHasWhatTheReplicasHave(t *testing.T) {
+	watch := &manifests.NodeWatch{
+		ConfigMap: "coredns-abc", ServiceAccount: "coredns", Env: []corev1.EnvVar{{Name: "SITE", Value: "a"}},
+		Volumes: []corev1.Volume{{Name: "zones", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "zones"}}}},
+		Mounts:  []corev1.VolumeMount{{Name: "zones", MountPath: "/zones"}},
+	}
+	d := rendered(t, manifests.Node{Image: "i", Watch: watch})
+	pod := d.daemonSet.Spec.Template.Spec
+	c := pod.Containers[0]
+	if pod.ServiceAccountName != "coredns" || !*pod.AutomountServiceAccountToken || !slices.Contains(c.Args, "-watch") || d.configMap.Name != "" {
+		t.Errorf("the pod is %v, and the ConfigMap %v", pod, d.configMap)
+	}
+	if source := pod.Volumes[0].ConfigMap; source.Name != "coredns-abc" || source.Items != nil {
+		t.Errorf("the Corefile comes from %v", source)
+	}
+	if diff := cmp.Diff(watch.Env, c.Env) + cmp.Diff(watch.Mounts, c.VolumeMounts[2:]) + cmp.Diff(watch.Volumes, pod.Volumes[1:2]); diff != "" {
+		t.Error(diff)
 	}
 }
 
@@ -151,6 +207,12 @@ func TestRefusals(t *testing.T) {
 		"no port":          {stub("corp", netip.MustParseAddrPort("10.0.0.1:0")), "corp needs servers"},
 		"open bracket":     {manifests.Node{Image: "i", KernelCache: []string{"veth["}}, `"veth[" is not an interface's name`},
 		"a placeholder":    {stub("__PILLAR__LOCAL__DNS__", netip.MustParseAddrPort("10.0.0.1:53")), "is not a domain name"},
+		"unknown strategy": {manifests.Node{Image: "i", UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: "Recreate"}}, `RollingUpdate or OnDelete, not "Recreate"`},
+		"both amounts":     {manifests.Node{Image: "i", UpdateStrategy: rolling("1", "1")}, "exactly one of maxSurge and maxUnavailable"},
+		"neither amount":   {manifests.Node{Image: "i", UpdateStrategy: rolling("0%", "0")}, "exactly one of maxSurge and maxUnavailable"},
+		"odd amount":       {manifests.Node{Image: "i", UpdateStrategy: rolling("101%", "")}, `maxSurge is "101%"`},
+		"nothing to watch": {manifests.Node{Image: "i", Watch: new(manifests.NodeWatch)}, "needs the ConfigMap and the ServiceAccount"},
+		"a volume's name":  {manifests.Node{Image: "i", Watch: &manifests.NodeWatch{ConfigMap: "c", ServiceAccount: "s", Volumes: []corev1.Volume{{Name: "run"}}}}, `volume named "run"`},
 		"list as pattern":  {manifests.Node{Image: "i", KernelCache: []string{"a,b"}}, `"a,b" is not an interface's name`},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -15,10 +15,13 @@ spec:
       labels:
         app.kubernetes.io/name: node-local-dns-cleanup
     spec:
+      automountServiceAccountToken: false
 {{- template "node pod" .}}
       containers:
         - name: cleanup
           args: [node, -cleanup, -stay, -pidfile=/run/keeldns/pid]
+          resources:
+            requests: {cpu: 25m, memory: 25Mi}
 {{- template "node container" .}}
           volumeMounts:
             - {name: run, mountPath: /run/keeldns}

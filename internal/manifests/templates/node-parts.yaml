@@ -9,7 +9,12 @@
 {{- define "node pod"}}
       hostNetwork: true
       dnsPolicy: Default
-      automountServiceAccountToken: false
+{{- with .PullSecrets}}
+      imagePullSecrets:
+{{- range .}}
+        - name: {{json .}}
+{{- end}}
+{{- end}}
       priorityClassName: {{or .PriorityClass "system-node-critical" | json}}
       nodeSelector: {{json .NodeSelector}}
       tolerations:
@@ -22,8 +27,6 @@
 
 {{- define "node container"}}
           image: {{json .Image}}
-          resources:
-            requests: {cpu: 25m, memory: 25Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

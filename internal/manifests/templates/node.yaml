@@ -40,6 +40,7 @@ spec:
     k8s-app: node-local-dns
   ports:
     - {name: metrics, port: 9253, targetPort: 9253}
+{{- if not .Watch}}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -60,6 +61,7 @@ metadata:
 data:
   Corefile: |
 {{indent 4 .Corefile}}
+{{- end}}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -75,8 +77,10 @@ spec:
       k8s-app: node-local-dns
   # The new agent starts beside the old one. That is why no ports are declared: they would keep it Pending.
   updateStrategy:
-    type: RollingUpdate
-    rollingUpdate: {maxSurge: 10%, maxUnavailable: 0}
+    type: {{.UpdateStrategy.Type}}
+{{- with .UpdateStrategy.RollingUpdate}}
+    rollingUpdate: {maxSurge: {{.MaxSurge.String}}, maxUnavailable: {{.MaxUnavailable.String}}}
+{{- end}}
   template:
     metadata:
       labels:
@@ -86,7 +90,8 @@ spec:
         prometheus.io/port: "9253"
         prometheus.io/scrape: "true"
     spec:
-      serviceAccountName: node-local-dns
+      serviceAccountName: {{with .Watch}}{{json .ServiceAccount}}{{else}}node-local-dns{{end}}
+      automountServiceAccountToken: {{if .Watch}}true{{else}}false{{end}}
 {{- template "node pod" .}}
       containers:
         - name: node-cache
@@ -96,6 +101,11 @@ spec:
             - {{json .}}
 {{- end}}
             - -pidfile=/run/keeldns/pid
+{{- with .Watch}}{{with .Env}}
+          env: {{json .}}
+{{- end}}{{end}}
+          resources:
+            requests: {cpu: 25m, memory: {{if .Watch}}50Mi{{else}}25Mi{{end}}}
 {{- template "node container" .}}
           livenessProbe:
             httpGet: {host: 127.0.0.1, port: 9353, path: /health}
@@ -104,11 +114,21 @@ spec:
           volumeMounts:
             - {name: config-volume, mountPath: /etc/coredns, readOnly: true}
             - {name: run, mountPath: /run/keeldns}
+{{- with .Watch}}{{range .Mounts}}
+            - {{json .}}
+{{- end}}{{end}}
       volumes:
         - name: config-volume
           configMap:
+{{- with .Watch}}
+            name: {{json .ConfigMap}}
+{{- range .Volumes}}
+        - {{json .}}
+{{- end}}
+{{- else}}
             name: node-local-dns-corefile
             items:
               - {key: Corefile, path: Corefile.base}
+{{- end}}
         - name: run
           emptyDir: {medium: Memory}
