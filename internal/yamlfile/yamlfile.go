@@ -1,0 +1,130 @@
+// Package yamlfile reads YAML that people write into types with JSON tags, such as Kubernetes' own. It refuses what it
+// would have to ignore, and every error names a line and a field.
+package yamlfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Value is a part of a file. One that the file lacks is not Given, and has the place of the nearest that it has.
+type Value struct {
+	file, path string
+	line       int
+	node       *yaml.Node
+}
+
+// Parse returns the documents that are not empty. The name is for errors.
+func Parse(name, text string) (documents []Value, err error) {
+	budget := maxNodes
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var root yaml.Node
+		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, syntaxError(name, text, err)
+		}
+		node, err := expand(root.Content[0], 0, &budget)
+		if err != nil {
+			return nil, fmt.Errorf("%s:%w", name, err)
+		}
+		if document := (Value{file: name, line: node.Line, node: node}); document.Given() {
+			documents = append(documents, document)
+		}
+	}
+}
+
+var (
+	libraryError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	// The library's own line for these can be a little before or after them.
+	oddIndent = regexp.MustCompile(`(?m)^(\t| *\x{a0})`)
+)
+
+func syntaxError(name, text string, err error) error {
+	parts := libraryError.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1])
+	cause := parts[2]
+	if at := oddIndent.FindStringIndex(text); at != nil && !strings.HasPrefix(text, "{") {
+		line, cause = 1+strings.Count(text[:at[0]], "\n"), "only plain spaces may indent a line, not tabs or no-break spaces"
+	}
+	return Value{file: name, line: line}.Errorf("this is not valid YAML: %s", cause)
+}
+
+// Given says whether the file has the value, and not as null.
+func (v Value) Given() bool { return v.node != nil && v.node.ShortTag() != "!!null" }
+
+// Text is a scalar as it is written, and otherwise empty.
+func (v Value) Text() string {
+	if !v.Given() {
+		return ""
+	}
+	return v.node.Value
+}
+
+// LineOf finds a line of a scalar's text in the file. Only in a | block has each its own.
+func (v Value) LineOf(n int) int {
+	if v.Given() && v.node.Style&yaml.LiteralStyle != 0 && n > 0 {
+		return v.node.Line + n
+	}
+	return v.line
+}
+
+// At goes down through mappings.
+func (v Value) At(keys ...string) Value {
+	for _, key := range keys {
+		next := v.child("."+key, v.line, nil)
+		for name, value := range v.Fields {
+			if name == key {
+				next = value
+			}
+		}
+		v = next
+	}
+	return v
+}
+
+// Fields ranges over a mapping.
+func (v Value) Fields(yield func(string, Value) bool) {
+	if v.is(yaml.MappingNode) {
+		for pair := range slices.Chunk(v.node.Content, 2) {
+			if !yield(pair[0].Value, v.child("."+pair[0].Value, pair[0].Line, pair[1])) {
+				return
+			}
+		}
+	}
+}
+
+// Items are those of a list.
+func (v Value) Items() (items []Value) {
+	if v.is(yaml.SequenceNode) {
+		for i, item := range v.node.Content {
+			items = append(items, v.child(fmt.Sprintf("[%d]", i), item.Line, item))
+		}
+	}
+	return items
+}
+
+func (v Value) is(kind yaml.Kind) bool { return v.node != nil && v.node.Kind == kind }
+
+func (v Value) child(step string, line int, node *yaml.Node) Value {
+	return Value{v.file, strings.TrimPrefix(v.path+step, "."), line, node}
+}
+
+// Errorf puts the value's place before a message.
+func (v Value) Errorf(format string, args ...any) error {
+	place := v.file
+	if v.line > 0 {
+		place += ":" + strconv.Itoa(v.line)
+	}
+	if v.path != "" {
+		place += ": " + v.path
+	}
+	return fmt.Errorf("%s: %w", place, fmt.Errorf(format, args...))
+}
