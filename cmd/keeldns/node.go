@@ -83,7 +83,7 @@ func serveNode(common *serverFlags, options *node.Options, file readyFile) error
 		return err
 	}
 	err = common.run(func(s *server.Server) error {
-		agent.Serve(s.Reload, func() {
+		agent.Serve(s, func() {
 			if err := file.write(); err != nil {
 				output.Logger().Errorf("%v", err)
 			}

@@ -34,7 +34,9 @@ type Agent struct {
 	generation                uint32
 	suspectUntil, lastChecked clock.Instant
 
-	stop    context.CancelFunc // Nil until Serve.
+	// These two are nil until Serve.
+	server  *server.Server
+	stop    context.CancelFunc
 	running sync.WaitGroup
 }
 
@@ -78,15 +80,19 @@ func (a *Agent) Prepare(s *server.Options) error {
 	}
 	s.Corefile, s.Source, s.Endpoints = a.options.Corefile, a.source, a.endpoints()
 	s.WarmFirst, s.AwaitHTTP = true, true
+	if a.options.Watch {
+		s.Adapt = a.options.fitToHost
+	}
 	return nil
 }
 
 // Serve begins to draw the node's queries to the server. It calls ready once all addresses and rules work.
-func (a *Agent) Serve(reload func() error, ready func()) {
+func (a *Agent) Serve(s *server.Server, ready func()) {
 	var ctx context.Context
+	a.server = s
 	ctx, a.stop = context.WithCancel(context.Background())
 	a.running.Go(func() {
-		a.source.follow(ctx, func() { _ = reload() }) // The server reports its failure.
+		a.source.follow(ctx, func() { _ = s.Reload() }) // The server reports its failure.
 	})
 	a.running.Go(func() { a.keep(ctx, sync.OnceFunc(ready)) })
 	a.running.Go(func() { settle(ctx) })

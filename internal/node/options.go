@@ -28,6 +28,8 @@ type Options struct {
 	RepairEvery         time.Duration
 	// Template is the Corefile with node-cache's placeholders, and Corefile the name that it is served under.
 	Template, Corefile string
+	// Watch says that Corefile is the central replicas' own, and no template.
+	Watch bool
 	// KubeDNS is the folder of the kube-dns ConfigMap, which need not exist.
 	KubeDNS string
 	// Upstream and each of Fallbacks is a Service's name, or its address.
@@ -49,6 +51,7 @@ func AddFlags(flags *flag.FlagSet) *Options {
 	flags.Func("syncinterval", "the `seconds` between checks of the link and the rules (default 1)", o.setRepairEvery)
 	flags.StringVar(&o.Template, "basecorefile", "/etc/coredns/Corefile.base", "the `path` of the Corefile's template; if it is missing, -conf is read")
 	flags.StringVar(&o.Corefile, "corefile", "/etc/Corefile", "the `path` that stands in for a missing -conf")
+	flags.BoolVar(&o.Watch, "watch", false, "take -conf for the central replicas' own Corefile, and fit it to the host's network")
 	flags.StringVar(&o.KubeDNS, "kubednscm", "/etc/kube-dns", "the `folder` of the kube-dns ConfigMap")
 	flags.StringVar(&o.Upstream, "upstreamsvc", "kube-dns", "the `Service` of the central replicas, by name or address")
 	flags.Func("fallbacksvc", "the `Services` that answer while the agent cannot, one for each family, by name or address", func(list string) error {

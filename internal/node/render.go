@@ -88,10 +88,11 @@ func (v values) fill(word string) (string, error) {
 	return word, nil
 }
 
-func (v values) addressList() string {
-	words := make([]string, len(v.addresses))
-	for i, address := range v.addresses {
-		words[i] = address.String()
+func (v values) addressList() string { return strings.Join(addressWords(v.addresses), " ") }
+
+func addressWords(addresses []netip.Addr) (words []string) {
+	for _, address := range addresses {
+		words = append(words, address.String())
 	}
-	return strings.Join(words, " ")
+	return words
 }

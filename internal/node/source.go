@@ -48,6 +48,9 @@ func (s *source) changed() bool {
 }
 
 func (s *source) render() (string, error) {
+	if s.options.Watch {
+		return s.Source.Read(s.options.Corefile, corefile.MaxSize)
+	}
 	path, template, err := s.readTemplate()
 	if err != nil {
 		return "", err

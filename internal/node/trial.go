@@ -12,7 +12,7 @@ import (
 )
 
 // awaitForwarding holds the first lease back while the agent fails a question that the central replicas answer, as it
-// does when TCP to them is blocked. The fall-back then serves the node, and a rollout stops at its first nodes.
+// does when TCP to them is blocked, or has yet to read the cluster. The fall-back then serves the node, and a rollout stops at its first nodes.
 func (a *Agent) awaitForwarding(ctx context.Context) {
 	central, err := a.source.central()
 	if err != nil || len(a.layout.Fallbacks) == 0 {
@@ -20,11 +20,13 @@ func (a *Agent) awaitForwarding(ctx context.Context) {
 	}
 	own := a.layout.Own(a.layout.Fallbacks[0].Is4())
 	name, _ := dns.ReverseAddr(central.String()) // A cluster name that needs no knowledge of the cluster's domain.
-	for warned := false; !resolves(ctx, own, netip.AddrPortFrom(own, a.options.Port), name); warned = true {
+	for warned := false; !a.server.Ready() || !resolves(ctx, own, netip.AddrPortFrom(own, a.options.Port), name); warned = true {
 		if !resolves(ctx, netip.Addr{}, netip.AddrPortFrom(central, a.options.Port), name) {
 			return // Holding back would gain nothing.
 		}
-		if !warned {
+		if !warned && a.options.Watch {
+			a.log.Warningf("The central replicas resolve %s and the agent does not, so it leaves the queries to them; can it read the API server?", name)
+		} else if !warned {
 			a.log.Warningf("The central replicas resolve %s and the agent does not, so it leaves the queries to them; can it reach %s over TCP?", name, central)
 		}
 		select {

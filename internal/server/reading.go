@@ -35,6 +35,9 @@ func (s *Server) read(source corefile.Source) *reading {
 	} else {
 		r.blocks = corefile.Parse(path, text, recorder, r.report)
 	}
+	if s.options.Adapt != nil {
+		r.blocks = s.options.Adapt(r.blocks)
+	}
 	for _, block := range r.blocks {
 		fmt.Fprintf(sum, "%q", block.Keys)
 		hashDirectives(sum, block.Directives)

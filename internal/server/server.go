@@ -25,6 +25,8 @@ type Options struct {
 	// Corefile is its path, and Source is where that is read.
 	Corefile string
 	Source   corefile.Source
+	// Adapt, if not nil, changes the server blocks before they are checked.
+	Adapt func([]corefile.Block) []corefile.Block
 	// Port is for server blocks that name none.
 	Port uint16
 	// Objects and StateDir may be empty.
@@ -112,6 +114,13 @@ func (s *Server) Reload() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.reload(s.read(s.options.Source))
+}
+
+// Ready reports whether the stages have what they need, such as a view of the cluster.
+func (s *Server) Ready() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current.readiness() != unready
 }
 
 var errStopping = errors.New("the server is stopping")
