@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-//go:generate go tool controller-gen object crd paths=. output:crd:dir=../../deploy/operator
+//go:generate go tool controller-gen object crd:allowDangerousTypes=true paths=. output:crd:dir=../../deploy/operator
 
 // The resource's names.
 const (

@@ -150,10 +150,10 @@ type Autoscale struct {
 type Linear struct {
 	// CoresPerReplica is in allocatable cores. Zero leaves cores out.
 	// +kubebuilder:validation:Minimum=0
-	CoresPerReplica int32 `json:"coresPerReplica,omitempty"`
+	CoresPerReplica float64 `json:"coresPerReplica,omitempty"`
 	// NodesPerReplica is in nodes. Zero leaves nodes out.
 	// +kubebuilder:validation:Minimum=0
-	NodesPerReplica int32 `json:"nodesPerReplica,omitempty"`
+	NodesPerReplica float64 `json:"nodesPerReplica,omitempty"`
 	// Min is the fewest replicas. The default is 1.
 	// +kubebuilder:validation:Minimum=0
 	Min int32 `json:"min,omitempty"`

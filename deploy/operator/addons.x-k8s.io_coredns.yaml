@@ -124,9 +124,8 @@ spec:
                       coresPerReplica:
                         description: CoresPerReplica is in allocatable cores. Zero
                           leaves cores out.
-                        format: int32
                         minimum: 0
-                        type: integer
+                        type: number
                       max:
                         description: Max is the most replicas. Zero is no limit.
                         format: int32
@@ -140,9 +139,8 @@ spec:
                       nodesPerReplica:
                         description: NodesPerReplica is in nodes. Zero leaves nodes
                           out.
-                        format: int32
                         minimum: 0
-                        type: integer
+                        type: number
                       preventSinglePointFailure:
                         description: PreventSinglePointFailure gives at least two
                           replicas to a cluster of several nodes, even above max.
