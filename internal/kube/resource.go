@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -65,6 +66,20 @@ func (r Resource[T]) Each(ctx context.Context, c *Client, s Selection, visit fun
 			return nil
 		}
 	}
+}
+
+// Count gives the number of objects in all namespaces, and reads only one of them.
+func (r Resource[T]) Count(ctx context.Context, c *Client) (int, error) {
+	p, err := decode[page[struct{}]](ctx, r.list(c, Selection{}).Param("limit", "1"))
+	switch {
+	case err != nil:
+		return 0, err
+	case p.Metadata.Continue == "":
+		return len(p.Items), nil
+	case p.Metadata.RemainingItemCount == nil:
+		return 0, fmt.Errorf("the API server does not say how many %s there are", r.Plural)
+	}
+	return len(p.Items) + int(*p.Metadata.RemainingItemCount), nil
 }
 
 type page[T any] struct {

@@ -105,6 +105,27 @@ func (t *Tunnel) Dial(port uint16) (net.Conn, error) {
 	return conn, nil
 }
 
+// Get makes an HTTP request to a port, on a connection of its own. Any status but 200 is an error.
+func (t *Tunnel) Get(ctx context.Context, port uint16, path string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://localhost:%d%s", port, path), nil)
+	if err != nil {
+		return nil, err
+	}
+	transport := http.Transport{
+		DialContext:       func(context.Context, string, string) (net.Conn, error) { return t.Dial(port) },
+		DisableKeepAlives: true,
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		response.Body.Close()
+		return nil, fmt.Errorf("port %d answers %s with %s", port, path, response.Status)
+	}
+	return response.Body, nil
+}
+
 // tunneled gives the kubelet's reason in place of a bare end of file.
 type tunneled struct {
 	net.Conn

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keeldns/keeldns/internal/kube"
 )
@@ -29,7 +30,11 @@ type Files struct {
 }
 
 // File is a key of a ConfigMap in the pod's namespace.
-type File struct{ ConfigMap, Key, Text string }
+type File struct {
+	ConfigMap, Key, Text string
+	// Meta is the ConfigMap's, or nil if there is none.
+	Meta *metav1.ObjectMeta
+}
 
 // ReadFiles reads the ConfigMaps that a pod or a template mounts in its server's container.
 func ReadFiles(ctx context.Context, client *kube.Client, namespace string, spec *corev1.PodSpec) (*Files, error) {
@@ -119,7 +124,7 @@ func (f *Files) mount(mount corev1.VolumeMount, source corev1.ConfigMapProjectio
 		if !found {
 			miss(item.Key)
 		} else if rest, inside := within(path.Join("/", mount.SubPath), path.Join("/", item.Path)); inside {
-			f.ByPath[path.Join(mount.MountPath, rest)] = File{source.Name, item.Key, text}
+			f.ByPath[path.Join(mount.MountPath, rest)] = File{source.Name, item.Key, text, &configMap.ObjectMeta}
 		}
 	}
 }

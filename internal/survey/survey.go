@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,8 +22,9 @@ import (
 
 // Outside kube-system, DNS is known by the labels that kubeadm, k3s, the charts and node-cache's manifest give it.
 // A chart's k8s-app can be overridden, and its kubernetes.io/name cannot.
+var apps = []string{"kube-dns", "coredns", "keeldns"}
+
 const (
-	byApp   = "k8s-app in (kube-dns,coredns,keeldns)"
 	byName  = "kubernetes.io/name in (CoreDNS,KubeDNS)"
 	byAgent = "k8s-app=node-local-dns"
 )
@@ -67,6 +69,7 @@ type finder struct {
 }
 
 func (f *finder) findServices(ctx context.Context) error {
+	byApp := "k8s-app in (" + strings.Join(apps, ",") + ")"
 	for _, where := range []kube.Selection{{Namespace: metav1.NamespaceSystem}, {Labels: byApp}, {Labels: byName}} {
 		err := kube.Services.Each(ctx, f.client, where, func(s corev1.Service) {
 			if len(s.Spec.Selector) > 0 && slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == Port }) {
@@ -77,7 +80,16 @@ func (f *finder) findServices(ctx context.Context) error {
 			return fmt.Errorf("listing Services: %w", err)
 		}
 	}
+	// kube-system may also hold a DNS server for other clients, which counts only if there is nothing better.
+	if slices.ContainsFunc(slices.Collect(maps.Values(f.services)), isLabelled) {
+		maps.DeleteFunc(f.services, func(_ string, s *corev1.Service) bool { return !isLabelled(s) })
+	}
 	return nil
+}
+
+func isLabelled(s *corev1.Service) bool {
+	return rank(s) < unmarked || s.Labels["kubernetes.io/name"] == "CoreDNS" ||
+		slices.Contains(apps, s.Labels["k8s-app"]) || slices.Contains(apps, s.Spec.Selector["k8s-app"])
 }
 
 func (f *finder) findWorkloads(ctx context.Context) error {
@@ -168,14 +180,21 @@ func Assemble(services []*corev1.Service, workloads []*Workload, pods []*corev1.
 	return dns
 }
 
+// The ranks of Services.
+const (
+	usual = iota
+	marked
+	unmarked
+)
+
 func rank(s *corev1.Service) int {
 	switch {
 	case s.Namespace == metav1.NamespaceSystem && s.Name == "kube-dns":
-		return 0
+		return usual
 	case s.Labels["kubernetes.io/cluster-service"] == "true":
-		return 1
+		return marked
 	}
-	return 2
+	return unmarked
 }
 
 func byNames[T metav1.Object](a, b T) int {
