@@ -53,6 +53,7 @@ func (c *Config) Build(host *plugin.Host, unrouted pipeline.Handler) (*Instance,
 			handler = unrouted
 		}
 		site := pipeline.Site{View: block.Settings.View, Handler: handler, Filter: block.Settings.Filter}
+		site.Rule = pipeline.RuleOf(corefile.Directive{Pos: block.Pos, Name: block.Block.Keys[0], Args: block.Block.Keys[1:]})
 		for _, stage := range stages {
 			if m, ok := stage.Handler.(MetadataStage); ok {
 				site.Metadata = m.Sources()
@@ -75,29 +76,25 @@ func (c *Config) Build(host *plugin.Host, unrouted pipeline.Handler) (*Instance,
 
 func (b *Block) build(host *plugin.Host, generation *plugin.Generation) (pipeline.Handler, []plugin.Stage, error) {
 	var (
-		next   pipeline.Handler = &end{}
+		next   = &pipeline.Link{Stage: pipeline.HandlerFunc(end)}
 		stages []plugin.Stage
 	)
 	for _, stage := range slices.Backward(b.stages) {
 		env := &plugin.Env{Host: host, Generation: generation, Log: host.Log.Plugin(stage.name), Settings: &b.Settings, Later: stages}
-		handler, err := stage.build(env, passOn{next})
+		handler, err := stage.build(env, next)
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %s: %w", stage.Pos, stage.name, err)
 		}
-		if _, idle := handler.(passOn); !idle {
-			next, stages = handler, append([]plugin.Stage{{Name: stage.name, Handler: handler}}, stages...)
+		if link, _ := handler.(*pipeline.Link); link != next {
+			next = &pipeline.Link{Rule: stage.rule, Stage: handler}
+			stages = append([]plugin.Stage{{Name: stage.name, Handler: handler}}, stages...)
 		}
 	}
 	generation.Stages = append(generation.Stages, stages...)
 	return next, stages, nil
 }
 
-// passOn hides what the next stage is, so that a Builder which returns it can be told from one that made a stage.
-type passOn struct{ pipeline.Handler }
-
 // end follows the last stage.
-type end struct{}
-
-func (*end) Serve(q *pipeline.Query) *pipeline.Answer {
+func end(q *pipeline.Query) *pipeline.Answer {
 	return q.Fail(dns.RcodeServerFailure, pipeline.ErrUnanswered)
 }

@@ -2,12 +2,14 @@
 package config
 
 import (
+	"fmt"
 	"net"
 	"slices"
 	"strings"
 
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/dnsname"
+	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/plugin"
 )
 
@@ -40,6 +42,7 @@ type Block struct {
 type stage struct {
 	corefile.Pos
 	name  string
+	rule  pipeline.Rule
 	build plugin.Builder
 }
 
@@ -137,7 +140,11 @@ func (l Loader) checkBlock(syntax corefile.Block, report *corefile.Report) *Bloc
 			line.Close()
 		}
 		if build != nil {
-			block.stages = append(block.stages, stage{used[0].Pos, directive.Name, build})
+			rule := pipeline.RuleOf(used[0].Directive)
+			if len(used) > 1 { // Only the stage can tell which of its lines is at work.
+				rule.Text = fmt.Sprintf("%s (one of %d lines)", directive.Name, len(used))
+			}
+			block.stages = append(block.stages, stage{used[0].Pos, directive.Name, rule, build})
 		}
 	}
 	return block

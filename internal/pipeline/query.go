@@ -6,6 +6,7 @@ package pipeline
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"time"
@@ -57,6 +58,7 @@ type Query struct {
 	Reuse *Reuse
 
 	trip     *Trip
+	trace    *Trace
 	asked    string // Name, before any stage changed it.
 	depth    int
 	metadata map[string]string
@@ -139,7 +141,14 @@ func (q *Query) Ask(h Handler, name string, qtype uint16) *Answer {
 	}
 	sub := *q
 	sub.Name, sub.Type, sub.depth = name, qtype, q.depth+1
-	a := h.Serve(&sub)
+	var a *Answer
+	if q.trace == nil {
+		a = h.Serve(&sub)
+	} else {
+		q.trace.noteTerms(q.Reuse)
+		q.trace.note(fmt.Sprintf("looks up %s %s", name, dns.Type(qtype)))
+		a = q.trace.lookUp(&sub, h)
+	}
 	q.Now = sub.Now
 	q.HoldTTLs(a)
 	if !a.Repeatable {
@@ -162,6 +171,17 @@ func (q *Query) Count(c *metrics.Counter) { q.Observe((*counting)(c)) }
 
 // Observe tells o when the reply is sent, and again each time that it is replayed.
 func (q *Query) Observe(o Observer) { q.Reuse.observers = append(q.Reuse.observers, o) }
+
+// Forwarded tells whoever watches the server's traffic of an exchange with an upstream.
+func (q *Query) Forwarded(f Forwarding) { q.trip.Forwarding = f }
+
+// Forwarding is how a query fared at an upstream.
+type Forwarding struct {
+	To   netip.AddrPort
+	Took time.Duration
+	// Failed says that there was no reply, or SERVFAIL or REFUSED.
+	OverUDP, Failed bool
+}
 
 type counting metrics.Counter
 

@@ -11,6 +11,8 @@ type Site struct {
 	// Server, Zone and View are the values of the metric labels of those names.
 	Server, Zone, View string
 	Handler            Handler
+	// Rule is the server block's first line.
+	Rule Rule
 	// Filter, if not nil, says whether the site takes a query. It records in q.Reuse what its verdict depends on.
 	Filter func(q *Query) bool
 	// Metadata is nil without the metadata directive.
@@ -38,7 +40,9 @@ func (r *Router) Add(site *Site, anyClass bool) {
 // Serve routes q.
 func (r *Router) Serve(q *Query) *Answer {
 	q.asked, q.metadata = q.Name, nil
-	q.Site = r.route(q)
+	if q.Site = r.route(q); q.trace != nil {
+		q.trace.noteSite(q, q.Site, true)
+	}
 	return q.Site.Handler.Serve(q)
 }
 
@@ -64,6 +68,9 @@ func (r *Router) accepting(zone string, q *Query) *Site {
 	for _, site := range r.sites[zone] {
 		if q.Site = site; site.Filter == nil || site.Filter(q) {
 			return site
+		}
+		if q.trace != nil {
+			q.trace.noteSite(q, site, false)
 		}
 	}
 	return nil

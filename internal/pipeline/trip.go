@@ -20,6 +20,10 @@ type Trip struct {
 	Task *task.Task
 	// Guard keeps a panic, and too much waiting, from harming other queries.
 	Guard *Guard
+	// Trace, if not nil, records the way.
+	Trace *Trace
+	// Forwarding is the last of the Run, or zero.
+	Forwarding Forwarding
 
 	query   Query
 	reuse   Reuse
@@ -33,12 +37,12 @@ type Trip struct {
 func (t *Trip) Run(now clock.Instant) (*Query, *Answer) {
 	request, flags, q := &t.Request, wire.Flags(t.Request.Packet), &t.query
 	t.reuse.reset()
-	t.lookups, t.firstUsed = 0, false
+	t.lookups, t.firstUsed, t.Forwarding = 0, false, Forwarding{}
 	*q = Query{
 		Name: request.Name(), Type: request.Type, Class: request.Class,
 		RecursionDesired: flags&wire.FlagRD != 0, CheckingDisabled: flags&wire.FlagCD != 0, AuthenticatedData: flags&wire.FlagAD != 0,
 		EDNS: request.EDNS, DO: request.DO, UDPSize: request.UDPSize,
-		Now: now, Reuse: &t.reuse, trip: t,
+		Now: now, Reuse: &t.reuse, trip: t, trace: t.Trace,
 	}
 	q.asked = q.Name
 	return q, t.Guard.serve(HandlerFunc(check), q)
@@ -123,10 +127,10 @@ func (q *Query) Await(done <-chan struct{}, limit time.Duration) (closed bool) {
 }
 
 // Background starts work on a copy of q that no client waits for. It reports false, and does nothing, if too many are
-// running already.
+// running already, or q is Traced.
 func (q *Query) Background(work func(q *Query)) bool {
 	guard := q.trip.Guard
-	if !guard.enter() {
+	if q.Traced() || !guard.enter() {
 		return false
 	}
 	t := &Trip{Router: q.trip.Router, Client: q.trip.Client, Guard: guard, query: *q}

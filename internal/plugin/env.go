@@ -19,6 +19,8 @@ type Host struct {
 	Budget  budget.Budget
 	// Objects is the path given with -objects, and StateDir the one given with -state-dir.
 	Objects, StateDir string
+	// Offline says that no query will leave the process, so that upstreams' host names need not be looked up.
+	Offline bool
 	// Stopping is closed when the process has been told to end. It may go on serving for a while.
 	Stopping <-chan struct{}
 

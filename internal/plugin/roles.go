@@ -39,6 +39,24 @@ type Forwarder interface {
 	Tap(tap func(q *pipeline.Query, e *UpstreamExchange))
 }
 
+// UpstreamHolder is a stage that has upstreams.
+type UpstreamHolder interface {
+	Upstreams() []Upstream
+}
+
+// Upstream is a server that a stage asks.
+type Upstream struct {
+	Address netip.AddrPort
+	// Trouble says why it is not asked at present, if so.
+	Trouble string
+}
+
+// ClusterSource is a stage that serves a cluster's names.
+type ClusterSource interface {
+	// ClusterDomain is in canonical form.
+	ClusterDomain() string
+}
+
 // LoopFinder is a stage whose upstreams might lead back to it.
 type LoopFinder interface {
 	// FindLoops starts to test them, with names under one of the zones.

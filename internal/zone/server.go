@@ -22,6 +22,9 @@ var errNotLoaded = errors.New("the zone's file has not been loaded")
 
 // Server is a stage that serves a changing set of zones.
 type Server struct {
+	// Rules gives the line of each zone, where a directive has several. Set it while building.
+	Rules map[string]pipeline.Rule
+
 	name      string
 	scope     dnsname.Zones
 	fallZones dnsname.Zones
@@ -150,6 +153,9 @@ func (s *Server) Serve(q *pipeline.Query) *pipeline.Answer {
 		return q.Fail(dns.RcodeServerFailure, errNotLoaded)
 	}
 	m := z.find(q.Name, q.Type)
+	if q.Traced() {
+		s.explain(q, origin, m)
+	}
 	if s.fallZones.Contain(q.Name) && z.leavesOpen(m, q.Type) {
 		return s.next.Serve(q)
 	}

@@ -30,18 +30,21 @@ type policy struct {
 	decides bool
 }
 
+func (p *policy) covers(qtype uint16) bool { return p.types == nil || slices.Contains(p.types, qtype) }
+
 // list is the policies of one acl, worked out for every type and address.
 type list struct {
+	policies   []*policy
 	byType     map[uint16]*table
 	otherTypes *table
 }
 
 func newList(policies []*policy) *list {
-	l := &list{map[uint16]*table{}, newTable(policies, func(p *policy) bool { return p.types == nil })}
+	l := &list{policies, map[uint16]*table{}, newTable(policies, func(p *policy) bool { return p.types == nil })}
 	for _, naming := range policies {
 		for _, qtype := range naming.types {
 			if l.byType[qtype] == nil {
-				l.byType[qtype] = newTable(policies, func(p *policy) bool { return p.types == nil || slices.Contains(p.types, qtype) })
+				l.byType[qtype] = newTable(policies, func(p *policy) bool { return p.covers(qtype) })
 			}
 		}
 	}
@@ -53,6 +56,9 @@ func (l *list) decide(q *pipeline.Query) action {
 	t := cmp.Or(l.byType[q.Type], l.otherTypes)
 	address := q.Peer().Remote.Addr()
 	verdict := t.find(address)
+	if q.Traced() {
+		l.explain(q, address)
+	}
 	if len(t.family(address)) > 1 { // Replies are kept apart by family anyway.
 		q.Reuse.While(t.gives[verdict])
 	}

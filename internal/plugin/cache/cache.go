@@ -7,6 +7,7 @@ package cache
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/miekg/dns"
@@ -57,6 +58,8 @@ func (c *cache) Serve(q *pipeline.Query) *pipeline.Answer {
 	m := c.meters.at(q.Site)
 	found, expired := c.find(q)
 	switch {
+	case q.Traced():
+		return c.explain(q, m, found, expired)
 	case found == nil:
 		return c.miss(q, m, expired)
 	case q.Now < found.Value.after(found.Value.ttl):
@@ -122,7 +125,7 @@ func (c *cache) hit(q *pipeline.Query, m *meter, e *entry) *pipeline.Answer {
 	if c.prefetch.hits > 0 {
 		// Replays stop where prefetching may start, so that it is decided here.
 		replayFor -= uint32((uint64(i.ttl)*uint64(c.prefetch.percent) + 99) / 100)
-		if i.hit(q.Now, 1) >= uint64(c.prefetch.hits) && age >= replayFor {
+		if !q.Traced() && i.hit(q.Now, 1) >= uint64(c.prefetch.hits) && age >= replayFor {
 			c.refresh(q, m, i, false)
 		}
 	}
@@ -139,7 +142,9 @@ func (c *cache) hit(q *pipeline.Query, m *meter, e *entry) *pipeline.Answer {
 
 // recall makes an answer from an entry, and counts it as a hit.
 func (c *cache) recall(q *pipeline.Query, m *meter, e *entry, ttl uint32) *pipeline.Answer {
-	e.Use()
+	if !q.Traced() {
+		e.Use()
+	}
 	q.Observe(&m.shelves[e.Value.shelf.index].hit)
 	q.Reuse.Inherit(&e.Value.terms)
 	a := q.Answer(name)
@@ -160,7 +165,7 @@ func hideAD(q *pipeline.Query, a *pipeline.Answer) *pipeline.Answer {
 
 func (c *cache) miss(q *pipeline.Query, m *meter, cutShort *entry) *pipeline.Answer {
 	f := c.fetch(q, cutShort != nil)
-	if f.Err != nil && cutShort != nil {
+	if f.Err != nil && cutShort != nil && !errors.Is(f.Err, pipeline.ErrNotAsked) {
 		if i := &cutShort.Value; i.age(q.Now) < i.ownTTL {
 			q.Count(m.servedStale)
 			return c.recall(q, m, cutShort, min(i.ttl, i.ownTTL-i.age(q.Now)))
@@ -225,6 +230,10 @@ func (c *cache) store(q *pipeline.Query, m *meter, f *fetched) {
 	s := f.shelf
 	if q.Reuse.Repeatable(f.mark, f.Answer) || keepsOld && s == &c.successes {
 		s = nil
+	}
+	if q.Traced() {
+		noteStoring(q, f, s != nil)
+		return
 	}
 	if f.settles() && !q.Reuse.Personal(f.mark) {
 		for _, other := range [...]*shelf{&c.successes, &c.denials} {

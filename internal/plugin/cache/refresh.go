@@ -65,12 +65,17 @@ func (c *cache) renew(q *pipeline.Query, m *meter, i *item, stale bool) *pipelin
 	f := c.fetch(q, true)
 	if f.settles() {
 		c.store(q, m, &f)
-		if f.answers || !i.answers || !c.stale.preferPositive {
-			return f.Answer
-		}
+	}
+	if i.yieldsTo(&f) {
+		return f.Answer
 	}
 	if stale {
 		i.retryAt.Store(int64(q.Now.Add(c.stale.recheck)))
 	}
 	return nil
+}
+
+// yieldsTo reports whether a fresh answer is given in the item's place.
+func (i *item) yieldsTo(f *fetched) bool {
+	return f.settles() && (f.answers || !i.answers || !i.shelf.cache.stale.preferPositive)
 }

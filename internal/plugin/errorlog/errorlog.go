@@ -59,7 +59,7 @@ type handler struct {
 
 func (h *handler) Serve(q *pipeline.Query) *pipeline.Answer {
 	a := h.next.Serve(q)
-	if a.Err != nil {
+	if a.Err != nil && !q.Traced() {
 		h.note(q, a)
 	}
 	return a

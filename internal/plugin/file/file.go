@@ -22,6 +22,7 @@ type served struct {
 func parse(s *plugin.Setup) plugin.Builder {
 	var (
 		zones     = map[string]served{}
+		rules     = map[string]pipeline.Rule{}
 		fallZones dnsname.Zones
 	)
 	for _, line := range s.Lines {
@@ -36,7 +37,7 @@ func parse(s *plugin.Setup) plugin.Builder {
 				line.Warnf("%s replaces %s as the zone %s", path, earlier.Path(), origin).Hint("name each file's zone after the file")
 			}
 			f := zone.NewFile(s.Source, origin, options)
-			zones[origin] = served{f, options}
+			zones[origin], rules[origin] = served{f, options}, pipeline.RuleOf(line.Directive)
 			warnings, err := f.Read(path)
 			for _, warning := range warnings {
 				line.Warnf("%s", warning)
@@ -50,6 +51,7 @@ func parse(s *plugin.Setup) plugin.Builder {
 	}
 	return func(env *plugin.Env, next pipeline.Handler) (pipeline.Handler, error) {
 		server := zone.NewServer(name, env, dnsname.Zones{"."}, fallZones, next)
+		server.Rules = rules
 		for _, z := range zones {
 			server.Add(z.File)
 			zone.Every(env, z.Reload, func() { server.Refresh(z.File, z.Path()) })

@@ -86,6 +86,8 @@ var errOwnProbe = errors.New("the loop probe came back")
 
 func (f *forwarder) ask(q *pipeline.Query, r route) *pipeline.Answer {
 	switch {
+	case q.Traced() && !r.explain(q.Trace()):
+		return q.Fail(dns.RcodeServerFailure, pipeline.ErrNotAsked)
 	case q.Type == dns.TypeHINFO && r.group.Looped(q.Name):
 		return q.Fail(dns.RcodeServerFailure, errOwnProbe)
 	case q.Type == dns.TypeAXFR || q.Type == dns.TypeIXFR || q.Opcode() != dns.OpcodeQuery:
@@ -153,6 +155,11 @@ func (f *forwarder) tell(q *pipeline.Query, ask *upstream.Ask) {
 	if q.Site.Metadata != nil {
 		q.SetMetadata("forward/upstream", ask.Remote.String())
 	}
+	if q.Traced() {
+		noteOutcome(q.Trace(), &ask.Outcome)
+		return
+	}
+	q.Forwarded(forwarding(&ask.Outcome))
 	for _, tap := range f.taps {
 		e := plugin.UpstreamExchange{Local: ask.Local, Remote: ask.Remote, Transport: pipeline.TLS, Reply: ask.Reply, Took: ask.Took}
 		switch ask.Protocol {

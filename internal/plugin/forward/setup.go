@@ -25,6 +25,7 @@ func Directive() plugin.Directive { return plugin.Directive{Name: name, Repeats:
 
 // rule is one forward line.
 type rule struct {
+	line         pipeline.Rule
 	from, except dnsname.Zones
 	destinations []destination
 	config       upstream.Config
@@ -42,6 +43,7 @@ func parse(s *plugin.Setup) plugin.Builder {
 	taken := map[string]bool{}
 	for _, line := range s.Lines {
 		r := parseRule(s, line)
+		r.line = pipeline.RuleOf(line.Directive)
 		warn(s, line, r, taken)
 		rules = append(rules, r)
 	}

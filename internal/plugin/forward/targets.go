@@ -40,7 +40,9 @@ func followTargets(env *plugin.Env, source corefile.Source, r *rule, group *upst
 			stamp     textfile.Stamp
 			err       error
 		)
-		if d.host != "" {
+		if d.host != "" && env.Offline {
+			continue
+		} else if d.host != "" {
 			addresses, err = lookUp(env.Context, d.host, d.Address.Port(), r.resolvers)
 		} else if d.file != "" {
 			stamp = textfile.StampOf(d.file)

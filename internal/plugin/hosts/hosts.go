@@ -33,6 +33,9 @@ func (h *stage) Serve(q *pipeline.Query) *pipeline.Answer {
 	if entries == nil && t.hasWildcards {
 		entries = t.forward("*." + dnsname.Parent(q.Name))
 	}
+	if q.Traced() {
+		h.explain(q, entries != nil)
+	}
 	wantsAddress := q.Type == dns.TypeA || q.Type == dns.TypeAAAA
 	if (entries == nil || h.fallOnType && !wantsAddress) && h.fallZones.Contain(q.Name) {
 		return h.next.Serve(q)

@@ -95,7 +95,13 @@ func (z *zone) serverAddresses(q *pipeline.Query, qtype uint16) []dns.RR {
 // serveService answers for a Service's name with the given labels in front.
 func (z *zone) serveService(q *pipeline.Query, front []string, key cluster.Key) *pipeline.Answer {
 	service, ok := z.Service(q.Reuse, cluster.Services, key)
+	if ok && q.Traced() {
+		q.Trace().Notef("finds Service %s, whose external addresses are: %s", catalog.Named(key), catalog.Listed(service.External))
+	}
 	if !ok {
+		if q.Traced() {
+			z.ExplainAbsent(q.Trace(), cluster.Services, key)
+		}
 		return z.Missing(q)
 	}
 	whole := z.whole(q.Reuse, service, len(front) == 1)

@@ -42,6 +42,9 @@ func (z *zone) Serve(q *pipeline.Query) *pipeline.Answer {
 	if declined := z.Decline(q); declined != nil {
 		return declined
 	}
+	if q.Traced() {
+		z.explain(q)
+	}
 	labels, ok := z.Relative(q.Name)
 	if !ok {
 		return z.Missing(q)

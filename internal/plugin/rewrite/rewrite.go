@@ -16,6 +16,7 @@ type rule struct {
 	// stop makes this the last rule for a query that it matches.
 	stop   bool
 	action action
+	line   pipeline.Rule
 }
 
 // action is what a kind of rule does.
@@ -51,6 +52,9 @@ func (s *stage) serve(q *pipeline.Query) *pipeline.Answer {
 	for candidates := s.index.candidates(room, q.Name, 0); len(candidates) > 0; {
 		at, name := candidates[0], q.Name
 		matched, later, err := s.rules[at].action.apply(q)
+		if matched && q.Traced() {
+			later = s.rules[at].explain(q, later)
+		}
 		if err != nil {
 			return q.Fail(dns.RcodeServerFailure, err)
 		}

@@ -32,6 +32,7 @@ func readRule(line *corefile.Args, s *plugin.Setup) (r rule) {
 	if line.Left() > 1 && len(line.Block) > 0 {
 		line.Errorf("a rule cannot start on this line and go on in a block").Hint(`move all of it but "stop" or "continue" into the block`)
 	}
+	r.line = wholeLine(line.Directive)
 	line.Flatten()
 	if r.stop = !line.Accept("continue"); r.stop {
 		line.Accept("stop")

@@ -40,6 +40,7 @@ func parse(s *plugin.Setup) plugin.Builder {
 
 func read(line *corefile.Args, s *plugin.Setup) *template {
 	t := &template{
+		line:        pipeline.RuleOf(line.Directive),
 		class:       line.Class("the class"),
 		qtype:       line.Type("the type"),
 		zones:       line.Zones(s.Zones),

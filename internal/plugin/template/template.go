@@ -16,6 +16,7 @@ import (
 
 // template is one use of the directive.
 type template struct {
+	line         pipeline.Rule
 	class, qtype uint16
 	zones, fall  dnsname.Zones
 	// patterns is empty to match every name.
@@ -89,7 +90,11 @@ func (s *stage) find(q *pipeline.Query) (*template, *data, error) {
 		if name == "" {
 			name = inert(q.Name)
 		}
-		if d, err := t.match(q, name, zone); d != nil || err != nil {
+		d, err := t.match(q, name, zone)
+		if q.Traced() {
+			t.explain(q, d != nil)
+		}
+		if d != nil || err != nil {
 			return t, d, err
 		}
 		if !t.fall.Contain(q.Name) {

@@ -55,6 +55,9 @@ func (z *Zone) Answer(q *pipeline.Query, records ...dns.RR) *pipeline.Answer {
 
 // Missing is for a name that does not exist.
 func (z *Zone) Missing(q *pipeline.Query) *pipeline.Answer {
+	if q.Traced() {
+		z.explainMissing(q)
+	}
 	if z.Fallthrough.Contain(q.Name) {
 		return z.Next.Serve(q)
 	}
@@ -63,6 +66,9 @@ func (z *Zone) Missing(q *pipeline.Query) *pipeline.Answer {
 
 // Unknown is for a name about which nothing can be said before the first sync.
 func (z *Zone) Unknown(q *pipeline.Query) *pipeline.Answer {
+	if q.Traced() {
+		q.Trace().Notef("cannot tell: %v", ErrUnknown)
+	}
 	if z.Fallthrough.Contain(q.Name) {
 		return z.Next.Serve(q)
 	}
