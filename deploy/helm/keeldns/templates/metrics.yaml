@@ -1,0 +1,37 @@
+{{- include "keeldns.prepare" . }}
+{{- $p := .Values.prometheus }}
+{{- $component := dict "app.kubernetes.io/component" "metrics" }}
+{{- /* A ServiceMonitor with a selector of its own is for some other Service. */}}
+{{- if and .Values.deployment.enabled (or $p.service.enabled (and $p.monitor.enabled (not $p.monitor.selector))) }}
+{{- $annotations := mergeOverwrite dict ($p.service.annotations | default dict) (.Values.service.annotations | default dict) }}
+apiVersion: v1
+kind: Service
+{{ include "keeldns.metadata" (dict "root" . "name" (printf "%s-metrics" .facts.fullname) "labels" $component "annotations" $annotations) }}
+spec:
+  selector:
+    {{- $p.service.selector | default .facts.selector | toYaml | nindent 4 }}
+  ports:
+    - {name: metrics, port: 9153, targetPort: {{ .facts.metricsPort | default 9153 }}}
+{{- end }}
+
+{{- if and .Values.deployment.enabled $p.monitor.enabled }}
+{{- $own := merge (pick .facts.labels "app.kubernetes.io/instance" "app.kubernetes.io/name" "k8s-app") $component }}
+{{- $selectors := dict .facts.fullname ($p.monitor.selector | default (dict "matchLabels" $own)) }}
+{{- if .Values.nodeLocal.enabled }}
+  {{- $_ := set $selectors (printf "%s-node-local" .facts.fullname) (dict "matchLabels" (dict "k8s-app" "node-local-dns")) }}
+{{- end }}
+{{- range $name, $selector := $selectors }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+{{ include "keeldns.metadata" (dict "root" $ "name" $name "namespace" $p.monitor.namespace "labels" $p.monitor.additionalLabels) }}
+spec:
+  namespaceSelector:
+    matchNames: [{{ quote $.Release.Namespace }}]
+  selector:
+    {{- toYaml $selector | nindent 4 }}
+  endpoints:
+    - port: metrics
+      {{- include "keeldns.given" (omit $p.monitor "enabled" "namespace" "additionalLabels" "selector") | nindent 6 }}
+{{- end }}
+{{- end }}
