@@ -27,11 +27,12 @@ type turn struct {
 }
 
 func bench(args []string) error {
-	all, only := workloads(), new(selection)
+	certificate := newCertificate()
+	all, only := workloads(certificate), new(selection)
 	for _, w := range all {
 		only.known = append(only.known, w.name)
 	}
-	only.known = append(only.known, "idle")
+	only.known = append(only.known, "reload", "idle")
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.Var(only, "only", "workloads: "+strings.Join(only.known, ", "))
 	rounds := flags.Uint("rounds", 3, "rounds, in each of which every server has a turn")
@@ -41,12 +42,11 @@ func bench(args []string) error {
 	if err != nil {
 		return err
 	}
-	cluster := startWorld().cluster
+	cluster := startWorldWith(certificate).cluster
 	cluster.Populate(benchServices, plainService)
 	sandbox.LeaveServerCore()
 
-	fmt.Printf("%-9s %-10s %10s %14s %8s %8s %8s %6s %6s %8s %9s\n",
-		"workload", "server", "answers/s", "answers/cpu-s", "p50-us", "p99-us", "peak-MiB", "wrong", "lost", "load-ms", "socket-%")
+	printHeading()
 	for _, w := range all {
 		if !only.has(w.name) {
 			continue
@@ -66,51 +66,80 @@ func bench(args []string) error {
 			}
 		}
 	}
+	if only.has("reload") {
+		measureReloads(contenders)
+	}
 	if only.has("idle") {
 		measureIdle(all[0], contenders)
 	}
 	return nil
 }
 
-// warm starts the contender and fills its caches. It gives the time to the first right answer, and the questions to ask.
-func (w workload) warm(c contender) (server *process.Process, loading time.Duration, next load.Stream) {
-	next = w.next
+// warm starts the contender and fills its caches. It gives the time to the first right answer, and the load to run.
+func (w workload) warm(c contender) (server *process.Process, loading time.Duration, l load.Load) {
+	l = w.load
 	if c.ability == echoes {
-		next = func(i int) load.Question { return w.next(i).Echoed() }
+		l.Next = func(i int) load.Question { return w.load.Next(i).Echoed() }
 	}
-	server, loading = c.serve(w.files, serviceQuestion(benchServices-1), next(0))
-	load.Load{Next: next, Duration: 20 * time.Second, Limit: w.warmUp, Window: 32}.UDP()
-	return server, loading, next
+	if w.bothCores {
+		c.wrapper = sandbox.OnBothCores()
+	}
+	probes := []load.Question{serviceQuestion(benchServices - 1)}
+	if w.warmUp > 0 {
+		probes = append(probes, l.Next(0))
+	}
+	server, loading = c.serve(w.files, probes...)
+	if w.warmUp > 0 {
+		load.Load{Next: l.Next, V6: l.V6, Duration: 20 * time.Second, Limit: w.warmUp, Window: 16}.UDP()
+	} else {
+		l.Duration = 500 * time.Millisecond
+		w.run(l)
+	}
+	return server, loading, l
 }
 
 func (w workload) measure(c contender, duration time.Duration) turn {
-	server, loading, next := w.warm(c)
+	var recorded func(*process.Process) int
+	if w.recorder != nil {
+		var stop func()
+		recorded, stop = w.recorder()
+		defer stop()
+	}
+	server, loading, l := w.warm(c)
+	l.Duration = duration
 	defer server.Discard()
 	before, datagrams := server.CPU(), sandbox.NodeDatagrams()
-	outcome := w.run(load.Load{Next: next, Duration: duration, Window: w.window})
+	outcome := w.run(l)
 	t := turn{Outcome: outcome, cpu: server.CPU() - before, loading: loading, peakMiB: server.PeakMiB()}
 	t.datagrams = sandbox.NodeDatagrams() - datagrams
-	if w.logsEach { // A server must not gain by dropping lines unseen.
+	if recorded != nil { // A server must not gain by dropping lines unseen.
 		time.Sleep(500 * time.Millisecond)
-		t.unlogged = max(0, w.warmUp+t.Right-strings.Count(server.Log(), "\n"))
+		t.unlogged = max(0, w.warmUp+t.Right-recorded(server))
 	}
 	return t
 }
 
-func printTurns(workload, server string, turns []turn) {
-	median := func(figure func(turn) float64) float64 {
-		var values []float64
-		for _, t := range turns {
-			values = append(values, figure(t))
-		}
-		slices.Sort(values)
-		return values[len(values)/2]
+func printHeading() {
+	fmt.Printf("%-14s %-10s %10s %14s %8s %8s %8s %6s %6s %8s %9s\n",
+		"workload", "server", "answers/s", "answers/cpu-s", "p50-us", "p99-us", "peak-MiB", "wrong", "lost", "load-ms", "socket-%")
+}
+
+func medianOf[T any](samples []T, figure func(T) float64) float64 {
+	var values []float64
+	for _, sample := range samples {
+		values = append(values, figure(sample))
 	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+func printTurns(workload, server string, turns []turn) {
+	median := func(figure func(turn) float64) float64 { return medianOf(turns, figure) }
 	var wrong, lost, unlogged int
 	for _, t := range turns {
 		wrong, lost, unlogged = wrong+t.Wrong, lost+t.Lost(), unlogged+t.unlogged
 	}
-	fmt.Printf("%-9s %-10s %10.0f %14.0f %8.1f %8.1f %8.1f %6d %6d %8.0f %9.2f", workload, server,
+	fmt.Printf("%-14s %-10s %10.0f %14.0f %8.1f %8.1f %8.1f %6d %6d %8.0f %9.2f", workload, server,
 		median(func(t turn) float64 { return float64(t.Right) / t.Elapsed.Seconds() }),
 		median(func(t turn) float64 { return float64(t.Right) / t.cpu.Seconds() }),
 		median(func(t turn) float64 { return t.Quantile(0.5).Seconds() * 1e6 }),

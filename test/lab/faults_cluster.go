@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/miekg/dns"
-
 	"github.com/keeldns/keeldns/test/internal/objects"
 	"github.com/keeldns/keeldns/test/internal/wait"
 	"github.com/keeldns/keeldns/test/lab/internal/kube"
@@ -90,8 +88,7 @@ func addBigHeadless(cluster *kube.Cluster) {
 
 // askBigHeadless asks for the big Service's SRV records 200 times a second, and takes the truncated reply.
 func askBigHeadless(duration time.Duration) load.Outcome {
-	port := []byte{8080 >> 8, 8080 & 255}
-	srv := load.Answered("_http._tcp."+objects.ServiceName(bigService), dns.TypeSRV, port).WithEDNS()
+	srv := portQuestion(bigService, []byte{8080 >> 8, 8080 & 255})
 	return load.Load{Next: load.Cycle(srv), Duration: duration, Rate: 200, From: []byte{troublePod}}.UDP()
 }
 

@@ -55,9 +55,8 @@ func benchNode(args []string) error {
 	time.Sleep(time.Second) // A cache would hold on to the failures of a central replica that has yet to sync.
 
 	files, mix := corefile(nodeCacheCorefile), podQuestions()
-	hot := workload{name: "hot", files: files, next: load.Stream(serviceQuestion).Prepared(benchServices), warmUp: benchServices, window: 128, run: load.Load.UDP}
-	pod := workload{name: "pod", files: files, next: load.Cycle(mix...), warmUp: len(mix), window: 128, run: load.Load.UDP}
-	fmt.Println("workload  server      answers/s  answers/cpu-s   p50-us   p99-us peak-MiB  wrong   lost  load-ms  socket-%")
+	hot, pod := cycling("hot", files, serviceQuestion, benchServices), cycling("pod", files, load.Cycle(mix...), len(mix))
+	printHeading()
 	for _, w := range []workload{hot, pod} {
 		turns := make([][]turn, len(contenders))
 		for range *rounds {

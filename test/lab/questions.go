@@ -40,20 +40,30 @@ func uniqueQuestions(label string) load.Stream {
 	}
 }
 
-// freshQuestions never repeats a cluster name: half are pods' names, half are misses down the search path.
-func freshQuestions() load.Stream {
+// onward never starts the stream again, even in another load.
+func onward(stream load.Stream) load.Stream {
 	n := 0
 	return func(int) load.Question {
-		if n++; n%2 == 0 {
-			ip := net.IP{10 + byte(n>>24), byte(n >> 16), byte(n >> 8), byte(n)}
-			return load.Address(objects.PodName(n/2, ip), ip)
-		}
-		// As glibc walks the path: a name with dots in three places, and a bare one in the pod's own namespace.
-		home := objects.NamespaceOf(n/8) + ".svc.cluster.local."
-		tail := [...]string{".example.com." + home, ".example.com.svc.cluster.local.", ".example.com.cluster.local.", "." + home}[n/2%4]
-		return load.Empty(fmt.Sprint("host-", n, tail), dns.TypeA, dns.RcodeNameError)
+		n++
+		return stream(n)
 	}
 }
+
+func numberedIP(n int) net.IP { return net.IP{10 + byte(n>>24), byte(n >> 16), byte(n >> 8), byte(n)} }
+
+// clusterQuestion has another cluster name for each n: half are pods' names, half are misses down the search path.
+func clusterQuestion(n int) load.Question {
+	if n%2 == 0 {
+		return load.Address(objects.PodName(n/2, numberedIP(n)), numberedIP(n))
+	}
+	// As glibc walks the path: a name with dots in three places, and a bare one in the pod's own namespace.
+	home := objects.NamespaceOf(n/8) + ".svc.cluster.local."
+	tail := [...]string{".example.com." + home, ".example.com.svc.cluster.local.", ".example.com.cluster.local.", "." + home}[n/2%4]
+	return load.Empty(fmt.Sprint("host-", n, tail), dns.TypeA, dns.RcodeNameError)
+}
+
+// freshQuestions never repeats a cluster name.
+func freshQuestions() load.Stream { return onward(clusterQuestion) }
 
 // podQuestions is what glibc sends with ndots:5, A and AAAA down the search path: half of the look-ups are for
 // Services as NAME.NAMESPACE and half for outside names, both with skewed popularity. A third use EDNS.

@@ -25,8 +25,14 @@ type world struct {
 	upstreams   map[string]*upstream.Server
 }
 
-func startWorld() *world {
-	w := &world{certificate: must.Get(selfsigned.New(net.IPv4(127, 0, 0, 1))), upstreams: map[string]*upstream.Server{}}
+func newCertificate() *selfsigned.Certificate {
+	return must.Get(selfsigned.New(net.IPv4(127, 0, 0, 1)))
+}
+
+func startWorld() *world { return startWorldWith(newCertificate()) }
+
+func startWorldWith(certificate *selfsigned.Certificate) *world {
+	w := &world{certificate: certificate, upstreams: map[string]*upstream.Server{}}
 	w.cluster = kube.Start(w.certificate)
 	sandbox.Outside.Do(func() {
 		for _, ip := range upstream.IPs() {

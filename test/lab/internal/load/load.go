@@ -1,9 +1,10 @@
 //go:build linux
 
-// Package load sends streams of queries from the sandbox's pod to port 53 of its node, and checks every reply.
+// Package load sends streams of queries from the sandbox's pod to its node, and checks every reply.
 package load
 
 import (
+	"crypto/tls"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,9 @@ type Load struct {
 	Window   int
 	Rate     int    // Queries a second.
 	From     []byte // Last bytes of the pod addresses to send from; by default 4 to 253.
+	V6       bool   // UDP sends from the pod's one IPv6 address instead.
+	// TLS, where not nil, takes Pipelined and Dialing to port 853.
+	TLS *tls.Config
 }
 
 // Hosts gives count consecutive values for Load.From.

@@ -25,6 +25,9 @@ type Question struct {
 	end   int // Of the question section.
 	rcode byte
 	data  []byte // Nil where no answer is expected.
+
+	records            int // In the answer section, where that matters.
+	truncated, ignored bool
 }
 
 // Answered is a question whose reply must have an answer, and hold data, such as an address, after the question section.
@@ -53,6 +56,24 @@ func (q Question) WithEDNS() Question {
 	return q
 }
 
+// WithRecords wants exactly so many records in the answer section.
+func (q Question) WithRecords(count int) Question {
+	q.records = count
+	return q
+}
+
+// Truncated wants the reply to say that it is not whole.
+func (q Question) Truncated() Question {
+	q.truncated = true
+	return q
+}
+
+// Ignored wants no reply at all. Only Load.UDP can ask such a question.
+func (q Question) Ignored() Question {
+	q.ignored = true
+	return q
+}
+
 // Echoed is the question for a server that only sends it back.
 func (q Question) Echoed() Question { return Question{wire: q.wire, end: q.end} }
 
@@ -74,7 +95,8 @@ func (q Question) Resolves(timeout time.Duration) bool {
 func (q Question) answeredBy(reply []byte) bool {
 	return len(reply) >= q.end && reply[2]&0x80 != 0 && reply[3]&15 == q.rcode &&
 		bytes.Equal(reply[headerSize:q.end], q.wire[headerSize:q.end]) &&
-		(reply[7] > 0) == (q.data != nil) && bytes.Contains(reply[q.end:], q.data)
+		(reply[7] > 0) == (q.data != nil) && bytes.Contains(reply[q.end:], q.data) &&
+		(q.records == 0 || q.records == int(binary.BigEndian.Uint16(reply[6:]))) && (!q.truncated || reply[2]&2 != 0)
 }
 
 // appendFramed appends the query as TCP carries it.

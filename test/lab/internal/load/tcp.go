@@ -3,6 +3,7 @@
 package load
 
 import (
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"net"
@@ -11,41 +12,82 @@ import (
 	"sync"
 	"time"
 
+	"github.com/miekg/dns"
+
 	"github.com/keeldns/keeldns/test/internal/client"
 	"github.com/keeldns/keeldns/test/lab/internal/must"
 	"github.com/keeldns/keeldns/test/lab/internal/sandbox"
 )
 
-// Pipelined keeps a window of queries in flight on each of eight connections, as node caches do.
-// Queries cut off by a closed connection are not counted, since a server may close one at any time.
-func (l Load) Pipelined() Outcome {
-	const connections = 8
-	results := make(chan Outcome)
-	for range connections {
+// clients is how many connections a closed-loop load has open at a time.
+const clients = 8
+
+// sideBySide runs the clients, each until the deadline, and adds up what they saw.
+func (l Load) sideBySide(run func(o *Outcome, deadline time.Time)) Outcome {
+	results, deadline := make(chan Outcome), time.Now().Add(l.Duration)
+	for range clients {
 		go func() {
 			var o Outcome
-			for deadline := time.Now().Add(l.Duration); time.Now().Before(deadline); {
-				l.converse(&o, deadline)
-			}
-			o.Sent = o.Right + o.Wrong
+			run(&o, deadline)
 			results <- o
 		}()
 	}
 	total := Outcome{Elapsed: l.Duration}
-	for range connections {
+	for range clients {
 		total = total.Plus(<-results)
 	}
 	return total
 }
 
+// secured gives dial, with TLS on top if the load has that.
+func (l Load) secured(dial client.DialFunc) client.DialFunc {
+	if l.TLS == nil {
+		return dial
+	}
+	return func(route client.Route, timeout time.Duration) (net.Conn, error) {
+		route.Port = 853
+		conn, err := dial(route, timeout)
+		if err != nil {
+			return nil, err
+		}
+		return tls.Client(conn, l.TLS), nil
+	}
+}
+
+// Dialing has eight clients ask one query after another, each on a connection of its own.
+func (l Load) Dialing() Outcome {
+	dial := l.secured(sandbox.DialWithin)
+	return l.sideBySide(func(o *Outcome, deadline time.Time) {
+		sandbox.Pod.Do(func() {
+			for ; time.Now().Before(deadline); o.Sent++ {
+				q, sentAt := l.Next(o.Sent), time.Now()
+				if reply, err := client.Exchange(dial, l.tcpRoute(o.Sent), q.wire, patience); err == nil {
+					o.count(q.answeredBy(reply), time.Since(sentAt))
+				}
+			}
+		})
+	})
+}
+
+// Pipelined keeps a window of queries in flight on each of eight connections, as node caches do.
+// Queries cut off by a closed connection are not counted, since a server may close one at any time.
+func (l Load) Pipelined() Outcome {
+	return l.sideBySide(func(o *Outcome, deadline time.Time) {
+		for time.Now().Before(deadline) {
+			l.converse(o, deadline)
+		}
+		o.Sent = o.Right + o.Wrong
+	})
+}
+
 func (l Load) converse(o *Outcome, deadline time.Time) {
-	conn, err := sandbox.Dial(client.Route{Network: "tcp", Port: 53}, patience)
+	conn, err := l.secured(sandbox.Dial)(client.Route{Network: "tcp", Port: 53}, patience)
 	if err != nil {
 		return
 	}
 	defer conn.Close()
 	must.Do(conn.SetDeadline(deadline))
-	asked, buffer := make([]Question, l.Window), make([]byte, 64<<10)
+	asked, buffer := make([]Question, l.Window), make([]byte, l.Window*(2+dns.MaxMsgSize))
 	for queries := []byte(nil); ; queries = queries[:0] {
 		for id := range asked {
 			asked[id] = l.Next(o.Right + id)

@@ -25,7 +25,7 @@ type flight struct {
 	polls    [udpSockets]unix.PollFd
 	ids      [udpSockets]uint16
 	pending  []pending // By socket and ID.
-	sources  [][]byte  // A control message for each pod address.
+	sources  [][]byte  // A control message for each pod address, of IPv4 only.
 	server   unix.RawSockaddrInet4
 	out, in  *mmsg.Batch
 	began    time.Time
@@ -46,19 +46,30 @@ func (l Load) takeOff() *flight {
 	}
 	sandbox.Pod.Do(func() {
 		for i := range f.polls {
-			fd := must.Get(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0))
-			must.Do(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, 8<<20))
-			f.polls[i] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
+			f.polls[i] = unix.PollFd{Fd: int32(l.openSocket()), Events: unix.POLLIN}
 		}
 	})
-	for _, host := range l.hosts() {
-		f.sources = append(f.sources, unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: [4]byte(sandbox.PodIP(host))}))
-	}
-	for i := range mmsg.Size {
-		f.out.SetPeer(i, &f.server)
+	if !l.V6 {
+		for _, host := range l.hosts() {
+			f.sources = append(f.sources, unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: [4]byte(sandbox.PodIP(host))}))
+		}
+		for i := range mmsg.Size {
+			f.out.SetPeer(i, &f.server)
+		}
 	}
 	f.began = time.Now()
 	return f
+}
+
+func (l Load) openSocket() (fd int) {
+	if l.V6 {
+		fd = must.Get(unix.Socket(unix.AF_INET6, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0))
+		must.Do(unix.Connect(fd, &unix.SockaddrInet6{Port: 53, Addr: [16]byte(net.ParseIP(sandbox.NodeIP6))}))
+	} else {
+		fd = must.Get(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0))
+	}
+	must.Do(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, 8<<20))
+	return fd
 }
 
 // UDP sends the load in batches from a few sockets.
@@ -101,10 +112,14 @@ func (f *flight) send(socket, count int, now time.Duration) {
 		f.pending[socket<<16|int(f.ids[socket])] = pending{q, now}
 		f.out.Vectors[i].SetLen(copy(f.out.Buffers[i][:], q.wire))
 		binary.BigEndian.PutUint16(f.out.Buffers[i][:], f.ids[socket])
-		source := f.sources[f.Sent%len(f.sources)]
-		f.out.Headers[i].Control = &source[0]
-		f.out.Headers[i].SetControllen(len(source))
-		f.Sent++
+		if len(f.sources) > 0 {
+			source := f.sources[f.Sent%len(f.sources)]
+			f.out.Headers[i].Control = &source[0]
+			f.out.Headers[i].SetControllen(len(source))
+		}
+		if f.Sent++; q.ignored {
+			f.Right++ // Until a reply comes after all.
+		}
 	}
 	f.out.Send(int(f.polls[socket].Fd), count)
 }
@@ -114,7 +129,10 @@ func (f *flight) receive(socket int) int {
 	now := time.Since(f.began)
 	for i := range received {
 		if p := &f.pending[socket<<16|int(binary.BigEndian.Uint16(f.in.Buffers[i][:]))]; p.wire != nil {
-			f.count(p.answeredBy(f.in.Buffers[i][:f.in.Headers[i].Length]), now-p.sentAt)
+			if p.ignored {
+				f.Right--
+			}
+			f.count(!p.ignored && p.answeredBy(f.in.Buffers[i][:f.in.Headers[i].Length]), now-p.sentAt)
 			p.wire, f.lastSeen = nil, now
 		}
 	}

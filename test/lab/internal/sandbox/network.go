@@ -21,7 +21,7 @@ import (
 const (
 	NodeDevice = "veth0"
 	NodeIP     = "10.244.0.1"
-	nodeIP6    = "fd00:244::1"
+	NodeIP6    = "fd00:244::1"
 )
 
 // Namespace is a network namespace beside the node's.
@@ -52,17 +52,22 @@ func PodIP(host byte) net.IP { return net.IP{10, 244, 0, host} }
 
 // Dial connects from the pod to the node.
 func Dial(route client.Route, timeout time.Duration) (conn net.Conn, err error) {
+	Pod.Do(func() { conn, err = DialWithin(route, timeout) })
+	return conn, err
+}
+
+// DialWithin is Dial for a caller that is in Pod.Do already, which spares a thread for each connection.
+func DialWithin(route client.Route, timeout time.Duration) (net.Conn, error) {
 	dialer, to := net.Dialer{Timeout: timeout}, NodeIP
 	if route.V6 {
-		to = nodeIP6
+		to = NodeIP6
 	}
 	if from := net.ParseIP(route.From); from != nil && route.Network == "tcp" {
 		dialer.LocalAddr = &net.TCPAddr{IP: from}
 	} else if from != nil {
 		dialer.LocalAddr = &net.UDPAddr{IP: from}
 	}
-	Pod.Do(func() { conn, err = dialer.Dial(route.Network, net.JoinHostPort(to, strconv.Itoa(route.Port))) })
-	return conn, err
+	return dialer.Dial(route.Network, net.JoinHostPort(to, strconv.Itoa(route.Port)))
 }
 
 // NodeHasUDPSocket tells whether a server is listening, as nothing else on the node uses UDP.

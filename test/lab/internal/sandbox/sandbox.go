@@ -99,6 +99,9 @@ func Confined(argv []string) []string {
 // OnServerCore is the start of a command line whose program gets core 0.
 func OnServerCore() []string { return []string{"taskset", "-c", "0"} }
 
+// OnBothCores is the start of a command line whose program gets core 0, and shares core 1 with the lab.
+func OnBothCores() []string { return []string{"taskset", "-c", "0,1"} }
+
 // LeaveServerCore moves the lab, and what it starts from now on, to core 1.
 func LeaveServerCore() {
 	must.Do(exec.Command("taskset", "-a", "-p", "-c", "1", strconv.Itoa(os.Getpid())).Run())
