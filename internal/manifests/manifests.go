@@ -1,7 +1,6 @@
-// Package manifests turns typed values into Kubernetes objects. It is pure: it reads nothing and asks no cluster.
+// Package manifests turns a CoreDNS resource into Kubernetes objects. It is pure: it reads nothing and asks no cluster.
 //
-// The objects are written as templates, since the server links this package, and Kubernetes' own types would add to
-// the memory of every agent. Tests hold the result against those types.
+// The node agent's objects are templates, since they are also published, with their comments, for people to edit.
 package manifests
 
 import (
