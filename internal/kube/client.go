@@ -31,6 +31,17 @@ func (f *Flags) Register(flags *flag.FlagSet) {
 	flags.StringVar(&f.Context, "context", "", "the kubeconfig's context, by `name` (default its current one)")
 }
 
+// Args are the arguments that have kubectl choose the same cluster.
+func (f *Flags) Args() (args []string) {
+	if f.Kubeconfig != "" {
+		args = append(args, "--kubeconfig="+f.Kubeconfig)
+	}
+	if f.Context != "" {
+		args = append(args, "--context="+f.Context)
+	}
+	return args
+}
+
 // Connect reads the kubeconfig. It sends no request yet.
 func (f *Flags) Connect() (*Client, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()

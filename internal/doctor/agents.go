@@ -1,0 +1,127 @@
+package doctor
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keeldns/keeldns/internal/doctor/facts"
+	"github.com/keeldns/keeldns/internal/survey"
+)
+
+// absence is why nodes have no agent. Nodes that share it share a finding.
+type absence struct {
+	why string
+	// stranded says that the nodes' pods have nobody else to ask.
+	stranded bool
+}
+
+func (e *exam) agents() string {
+	var sets []placement
+	for _, w := range e.Workloads {
+		if w.Agent {
+			sets = append(sets, placementOf(w))
+		}
+	}
+	if len(sets) == 0 {
+		return "none are installed"
+	}
+	if e.cannot("Nodes", e.Nodes.Err) {
+		return ""
+	}
+	best := map[string]*survey.Pod{}
+	for _, pod := range e.Agents {
+		if best[pod.Spec.NodeName] == nil || pod.Ready() {
+			best[pod.Spec.NodeName] = pod
+		}
+	}
+	var (
+		order    []absence
+		nodes    = map[absence][]string{}
+		findings = map[absence]*Finding{}
+		served   int
+	)
+	for _, n := range e.Nodes.Value {
+		pod, depends := best[n.Name], e.needsAgent(n)
+		if pod != nil && pod.Ready() {
+			served++
+			continue
+		} else if n.Labels[corev1.LabelOSStable] == "windows" && !depends {
+			continue
+		}
+		w := sets[max(0, slices.IndexFunc(sets, func(p placement) bool { return p.fits(n) }))]
+		why, fix := e.explainAbsence(w, n, pod)
+		_, fallsBack := w.Flag("fallbacksvc")
+		// An agent leaves its fall-back on the node as it first starts.
+		key := absence{why, depends && !(fallsBack && pod != nil && (pod.Running() || pod.ContainerStatus().RestartCount > 0))}
+		if findings[key] == nil {
+			order, findings[key] = append(order, key), &Finding{Severity: errorIf(key.stranded), Fix: fix}
+		} else if f := findings[key]; len(f.Fix.Commands) < maxLines {
+			f.Fix.Commands = union(f.Fix.Commands, fix.Commands)
+		}
+		if nodes[key] = append(nodes[key], n.Name); pod != nil {
+			findings[key].Evidence = append(findings[key].Evidence, e.whyUnready(pod))
+		}
+	}
+	for _, key := range order {
+		f, effect := findings[key], "go to the central replicas"
+		if key.stranded {
+			effect = "get no answer"
+		}
+		f.Objects = nodeObjects(nodes[key])
+		f.Problem = fmt.Sprintf("no agent serves %s, since %s. Queries from there %s", listed(nodes[key]), key.why, effect)
+		if slices.ContainsFunc(e.Nodes.Value, func(n *facts.Node) bool { return n.Kubelet.Err != nil && n.Name == nodes[key][0] }) {
+			f.Problem += ", unless the kubelet has only the agent's address"
+		}
+		e.find(*f)
+	}
+	return fmt.Sprintf("each of %s has its own", count(served, "node"))
+}
+
+// needsAgent says whether a node's pods know only addresses that no Service stands behind.
+func (e *exam) needsAgent(n *facts.Node) (needs bool) {
+	for _, text := range n.Kubelet.Value.ClusterDNS {
+		address, _ := netip.ParseAddr(text)
+		if e.serviceAt(address) != nil {
+			return false
+		}
+		needs = needs || e.agentsServe(address)
+	}
+	return needs
+}
+
+func (e *exam) explainAbsence(w placement, n *facts.Node, pod *survey.Pod) (why string, fix Fix) {
+	set := object(w.Kind, w)
+	if pod != nil {
+		return "the pod there is not ready", Fix{"mend what the pod reports, or what another finding names", []string{e.describe(pod)}}
+	}
+	if taint, repelled := w.repelledBy(n); repelled && w.selects(n) {
+		tolerations := append(slices.Clone(w.Template.Spec.Tolerations), corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpExists})
+		return fmt.Sprintf("%s does not tolerate the taint %s", set, taint.Key),
+			e.fixAt(w, edit{advice: "tolerate it", direct: patchPods(w.Workload, `{"tolerations":`+asJSON(tolerations)+`}`)})
+	}
+	if w.selects(n) {
+		return set + " has made no pod there", Fix{"see what it reports", []string{e.kubectl(w.Namespace, "describe", reference(w.Kind, w))}}
+	}
+	var missing []string
+	selector := w.Template.Spec.NodeSelector
+	for _, key := range slices.Sorted(maps.Keys(selector)) {
+		if n.Labels[key] != selector[key] {
+			missing = append(missing, key+"="+selector[key])
+		}
+	}
+	// A label that the node has with another value says what the node is, and is not for us to change.
+	if len(missing) == 0 || slices.ContainsFunc(slices.Collect(maps.Keys(selector)), func(key string) bool {
+		value, has := n.Labels[key]
+		return has && value != selector[key]
+	}) {
+		return set + " selects other nodes", e.fixAt(w, edit{
+			advice: "widen its nodeSelector or affinity, or point these kubelets at the DNS Service", direct: []string{"edit", reference(w.Kind, w)},
+		})
+	}
+	return fmt.Sprintf("%s wants the label %s", set, listed(missing)),
+		Fix{"label each node", []string{e.kubectl("", append([]string{"label", "node/" + n.Name}, missing...)...)}}
+}

@@ -1,0 +1,104 @@
+package doctor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/keeldns/keeldns/internal/doctor/facts"
+	"github.com/keeldns/keeldns/internal/survey"
+)
+
+// maxViewAge is well past the 80 s that keeldns's view reaches in a quiet cluster.
+const maxViewAge = 5 * time.Minute
+
+func (e *exam) answers() string {
+	if e.cannot("Services", e.Names.Err) {
+		return ""
+	}
+	f := Finding{Severity: Error}
+	var stale []*survey.Pod
+	asked := 0
+	for _, v := range e.Visits {
+		if !v.Ready() {
+			continue
+		}
+		signs := e.signsOfStaleness(v)
+		if len(signs) > 0 {
+			stale, f.Evidence = append(stale, v.Pod), append(f.Evidence, signs...)
+		}
+		if len(v.Answers.Value) > 0 {
+			asked++
+		}
+	}
+	if len(stale) > 0 {
+		f.Objects, f.Problem = podObjects(stale), fmt.Sprintf("%s is not in step with the API server", listed(mapped(stale, (*survey.Pod).GetName)))
+		f.Fix = Fix{
+			"see that the pods can reach the API server, and may list and watch services, endpointslices and namespaces. If one stays " +
+				"behind, replace it. Not before: with no API server a new pod may have no names at all",
+			[]string{e.kubectl(stale[0].Namespace, "logs", reference("pod", stale[0]), "-c", stale[0].Container.Name, "--tail=20"), e.replace(stale[0])},
+		}
+		e.find(f)
+	} else if asked == 0 && len(e.result.Unchecked) == 0 {
+		e.cannot("Services", errors.New("no replica is ready, or every Service has only just changed"))
+	}
+	return fmt.Sprintf("%s asked for the %s that changed last%s", count(asked, "replica"), count(len(e.Names.Value), "Service"), e.sampled())
+}
+
+func (e *exam) signsOfStaleness(v *facts.Visit) (signs []string) {
+	pod := object("Pod", v)
+	if m := v.Metrics.Value; m != nil && m.ViewAge > maxViewAge.Seconds() {
+		signs = append(signs, fmt.Sprintf("%s: its view of the cluster is %s old", v.Name, time.Duration(m.ViewAge)*time.Second))
+	}
+	if e.cannot(pod, v.Answers.Err) {
+		return signs
+	}
+	for i, a := range v.Answers.Value {
+		switch {
+		case a.Agrees():
+		case a.Rcode == facts.NoReply && v.Before == nil:
+			e.cannot(pod, errors.New("nothing came back through the tunnel"))
+		case !e.mayBeMeant(v, a):
+			gave := cmp.Or(addressList(a.Addresses), a.Rcode)
+			signs = append(signs, fmt.Sprintf("%s: %s: %s, where the API has %s", v.Name, a.Asked, gave, cmp.Or(addressList(a.Name.Addresses), "no ready endpoint")))
+		case !slices.ContainsFunc(v.Answers.Value[:i], facts.Answer.Agrees): // Being right about a later change shows that it is current.
+			e.cannot(pod, fmt.Errorf("it does not give the API's answer for %s, but neither does any replica, and the Corefile may mean that", a.Asked))
+		}
+	}
+	if len(signs) > 0 {
+		signs = signs[:min(len(signs), 2)]
+		if complaint := v.Log.Value.Watch; complaint != "" {
+			signs = append(signs, v.Name+": "+complaint)
+		}
+	}
+	return signs
+}
+
+// mayBeMeant says whether an answer that is not the API's may be the Corefile's doing.
+func (e *exam) mayBeMeant(v *facts.Visit, a facts.Answer) bool {
+	for _, other := range e.visitsOf(v.Workload) {
+		if slices.ContainsFunc(other.Answers.Value, func(b facts.Answer) bool { return b.Name == a.Name && b.Agrees() }) {
+			return false
+		}
+	}
+	if a.Rcode == facts.NoReply || a.Rcode == "SERVFAIL" {
+		return false
+	}
+	config := e.Configs[v.Workload].Value
+	for _, w := range config.Watchers() {
+		ownZone := func(b facts.Block) bool { return len(b.Zones.Match(a.Asked)) > len(w.In.Zones.Match(a.Asked)) }
+		narrows := func(option string) bool { _, set := facts.Option(w.Directive, option); return set }
+		// These give answers of their own, but do not make a name vanish.
+		overrides := a.Rcode == "NOERROR" && w.In.Has("hosts", "template") || a.Rcode == "REFUSED" && w.In.Has("acl")
+		if overrides || w.In.Has("rewrite", "view") || slices.ContainsFunc(config.Blocks, ownZone) ||
+			slices.ContainsFunc([]string{"namespaces", "namespace_labels", "labels", "ignore", "noendpoints", "endpoint", "kubeconfig"}, narrows) {
+			return true
+		}
+	}
+	return false
+}
+
+func addressList(addresses []netip.Addr) string { return listed(mapped(addresses, netip.Addr.String)) }

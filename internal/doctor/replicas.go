@@ -1,0 +1,62 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keeldns/keeldns/internal/doctor/facts"
+	"github.com/keeldns/keeldns/internal/survey"
+)
+
+func (e *exam) replicas() string {
+	ready := len(those(e.Replicas, (*survey.Pod).Ready))
+	for _, p := range e.pools() {
+		service := object("Service", p.service)
+		unready := those(p.pods, func(pod *survey.Pod) bool { return !pod.Ready() })
+		f := Finding{Severity: errorIf(len(p.ready) == 0), Objects: []string{service}}
+		switch {
+		case len(p.ready) > 0 && len(p.ready) >= p.wanted:
+			continue
+		case len(unready) > 0:
+			f.Problem = fmt.Sprintf("%s has %d of %s ready", service, len(p.ready), count(max(p.wanted, len(p.pods)), "replica"))
+			f.Objects, f.Evidence = podObjects(unready), mapped(unready, e.whyUnready)
+			f.Fix = Fix{"mend what the pod reports, or what another finding names", []string{e.describe(unready[0])}}
+		case len(p.workloads) == 0:
+			f.Problem = fmt.Sprintf("%s selects %s, which no pod or workload has", service, selectorOf(p.service))
+			f.Fix = e.fixAt(p.service, edit{advice: "give it the labels of the DNS pods", direct: []string{"edit", reference("service", p.service)}})
+		case p.wanted == 0 && p.workloads[0].Kind == survey.Deployment:
+			f.Problem = fmt.Sprintf("%s has no replica, since %s is scaled to 0", service, object(p.workloads[0].Kind, p.workloads[0]))
+			f.Fix = e.scale(p.workloads[0], "scale it up")
+		default:
+			w := p.workloads[0]
+			f.Problem = fmt.Sprintf("%s has %s, and is to have %d", service, count(len(p.pods), "pod"), p.wanted)
+			f.Fix = Fix{"see why no more are made", []string{e.kubectl(w.Namespace, "describe", reference(w.Kind, w))}}
+		}
+		e.find(f)
+	}
+	return fmt.Sprintf("%d ready", ready)
+}
+
+// whyUnready gives the kubelet's or the scheduler's reason, and the server's last words.
+func (e *exam) whyUnready(pod *survey.Pod) string {
+	status, why := pod.ContainerStatus(), "it runs, and is not ready"
+	switch state := status.State; {
+	case state.Waiting != nil:
+		why = state.Waiting.Reason
+	case state.Terminated != nil:
+		why = fmt.Sprintf("%s, with status %d", state.Terminated.Reason, state.Terminated.ExitCode)
+	case state.Running == nil:
+		why = string(pod.Status.Phase)
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			why = condition.Message
+		}
+	}
+	if i := slices.IndexFunc(e.Visits, func(v *facts.Visit) bool { return v.Pod == pod }); i >= 0 {
+		why += prefixed("; its log ends: ", e.Visits[i].Log.Value.Last)
+	}
+	return pod.Name + ": " + why
+}
