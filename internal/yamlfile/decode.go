@@ -15,7 +15,8 @@ import (
 	"github.com/keeldns/keeldns/internal/corefile"
 )
 
-const maxProblems = 20
+// MaxProblems is the most that are worth reporting at once.
+const MaxProblems = 20
 
 // Decode fills in what the value gives. Its error has a line for each thing that is wrong.
 func Decode[T any](v Value, into *T) error {
@@ -30,7 +31,7 @@ func (d *decoder) fail(v Value, format string, args ...any) {
 	d.problems = append(d.problems, v.Errorf(format, args...))
 }
 
-func (d *decoder) full() bool { return len(d.problems) >= maxProblems }
+func (d *decoder) full() bool { return len(d.problems) >= MaxProblems }
 
 func (d *decoder) decode(v Value, into reflect.Value) {
 	if !v.Given() || d.full() {

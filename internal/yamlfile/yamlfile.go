@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/keeldns/keeldns/internal/corefile"
 )
 
 // Value is a part of a file. One that the file lacks is not Given, and has the place of the nearest that it has.
@@ -68,12 +70,14 @@ func (v Value) Text() string {
 	return v.node.Value
 }
 
-// LineOf finds a line of a scalar's text in the file. Only in a | block has each its own.
-func (v Value) LineOf(n int) int {
-	if v.Given() && v.node.Style&yaml.LiteralStyle != 0 && n > 0 {
-		return v.node.Line + n
+// Line narrows a scalar's place to a line of its text. Only in a | block is that a line of the file too.
+func (v Value) Line(n int) Value {
+	if v.Given() && v.node.Style&yaml.LiteralStyle != 0 {
+		v.line = v.node.Line + n
+	} else {
+		v.path += fmt.Sprintf(", line %d", n)
 	}
-	return v.line
+	return v
 }
 
 // At goes down through mappings.
@@ -117,12 +121,12 @@ func (v Value) child(step string, line int, node *yaml.Node) Value {
 	return Value{v.file, strings.TrimPrefix(v.path+step, "."), line, node}
 }
 
-// Errorf puts the value's place before a message.
+// Place is FILE:LINE.
+func (v Value) Place() string { return corefile.Pos{File: v.file, Line: v.line}.String() }
+
+// Errorf puts the value's place and path before a message.
 func (v Value) Errorf(format string, args ...any) error {
-	place := v.file
-	if v.line > 0 {
-		place += ":" + strconv.Itoa(v.line)
-	}
+	place := v.Place()
 	if v.path != "" {
 		place += ": " + v.path
 	}

@@ -1,0 +1,111 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keeldns/keeldns/internal/corefile"
+	"github.com/keeldns/keeldns/internal/kube"
+)
+
+var events = kube.Resource[corev1.Event]{Prefix: "/api/v1", Plural: "events"}
+
+// refusedPull is a registry's word that trying again is no use.
+var refusedPull = regexp.MustCompile(`(?i)not found|manifest unknown|unauthorized|access denied|forbidden`)
+
+// rolledOut complains until a Deployment has only ready pods of its latest template.
+func (s *Session) rolledOut(ctx context.Context, d *appsv1.Deployment, pending error) error {
+	status, wanted := d.Status, *d.Spec.Replicas
+	if status.ObservedGeneration < d.Generation {
+		return pending
+	}
+	if status.UpdatedReplicas == wanted && status.AvailableReplicas == wanted && status.Replicas == wanted {
+		return nil
+	}
+	for _, c := range status.Conditions {
+		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue {
+			return fmt.Errorf("the Deployment %s/%s cannot make pods: %s", d.Namespace, d.Name, c.Message)
+		}
+	}
+	return cmp.Or(s.obstacle(ctx, d.Namespace, metav1.FormatLabelSelector(d.Spec.Selector), imageOf(&d.Spec.Template)), pending)
+}
+
+func imageOf(template *corev1.PodTemplateSpec) string { return template.Spec.Containers[0].Image }
+
+// obstacle says what keeps some pod from running, if that can be seen. An image narrows the search to its pods.
+func (s *Session) obstacle(ctx context.Context, namespace, labels, image string) error {
+	pods, err := kube.Pods.List(ctx, s.client, kube.Selection{Namespace: namespace, Labels: labels})
+	if err != nil {
+		return err
+	}
+	for _, pod := range pods {
+		if pod.DeletionTimestamp == nil && (image == "" || pod.Spec.Containers[0].Image == image) {
+			if err := s.obstacleOf(ctx, &pod); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Session) obstacleOf(ctx context.Context, pod *corev1.Pod) error {
+	if err := obstacleIn(pod); err != nil || pod.Status.Phase != corev1.PodPending {
+		return err
+	}
+	// Only Events tell of a network or a volume that cannot be set up.
+	warnings, _ := events.List(ctx, s.client, kube.Selection{Namespace: pod.Namespace, Fields: "type=Warning,involvedObject.uid=" + string(pod.UID)})
+	warnings = slices.DeleteFunc(warnings, func(e corev1.Event) bool { return e.Source.Component != "kubelet" })
+	if len(warnings) == 0 {
+		return nil
+	}
+	latest := slices.MaxFunc(warnings, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	return fmt.Errorf("pod %s/%s cannot start on %s: %s", pod.Namespace, pod.Name, pod.Spec.NodeName, latest.Message)
+}
+
+// obstacleIn reads a pod's own status.
+func obstacleIn(pod *corev1.Pod) error {
+	name := "pod " + pod.Namespace + "/" + pod.Name
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return fmt.Errorf("%s cannot be scheduled: %s", name, c.Message)
+		}
+	}
+	for _, c := range pod.Status.ContainerStatuses {
+		waiting := cmp.Or(c.State.Waiting, new(corev1.ContainerStateWaiting))
+		switch ended := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); {
+		case strings.Contains(waiting.Reason, "Image"):
+			err := fmt.Errorf("%s cannot pull the image %s: %s", name, c.Image, pullCause(waiting.Message))
+			if waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull" || refusedPull.MatchString(waiting.Message) {
+				return failure{err}
+			}
+			return err
+		case strings.HasSuffix(waiting.Reason, "Error"):
+			return fmt.Errorf("%s cannot start: %s", name, waiting.Message)
+		case !c.Ready && ended != nil && ended.ExitCode != 0:
+			return errors.New(strings.TrimSuffix(fmt.Sprintf("%s ended with status %d (%s): %s", name, ended.ExitCode, ended.Reason, lastLine(ended.Message)), ": "))
+		}
+	}
+	return nil
+}
+
+// pullCause drops the words that the kubelet adds while it backs off, so that the complaint stays the same.
+func pullCause(message string) string {
+	if _, cause, found := strings.Cut(message, "ErrImagePull: "); found {
+		return cause
+	}
+	return message
+}
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return corefile.Clip(text[strings.LastIndexByte(text, '\n')+1:], 500)
+}

@@ -1,0 +1,117 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/keeldns/keeldns/api/v1alpha1"
+	"github.com/keeldns/keeldns/deploy/operator"
+	"github.com/keeldns/keeldns/internal/kube"
+	"github.com/keeldns/keeldns/internal/manifests"
+)
+
+// replicaLabel is on the pods behind the Service kube-dns, whichever server they run.
+const replicaLabel = manifests.AppLabel + "=" + manifests.App
+
+var resources = kube.Resource[v1alpha1.CoreDNS]{Prefix: "/apis/" + v1alpha1.APIVersion, Plural: v1alpha1.Plural}
+
+func resourceRef(r *v1alpha1.CoreDNS) ref {
+	return ref{schema.FromAPIVersionAndKind(v1alpha1.APIVersion, v1alpha1.Kind), r.Namespace, r.Name}
+}
+
+// inCharge picks the resource that the operator follows, or nil.
+func inCharge(all []v1alpha1.CoreDNS) *v1alpha1.CoreDNS {
+	all = slices.DeleteFunc(slices.Clone(all), func(r v1alpha1.CoreDNS) bool {
+		return r.Namespace != v1alpha1.Namespace || r.DeletionTimestamp != nil
+	})
+	if len(all) == 0 {
+		return nil
+	}
+	return new(slices.MinFunc(all, func(a, b v1alpha1.CoreDNS) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+	}))
+}
+
+// planResource makes the whole spec the wanted one, whoever has set its fields. Labels and annotations are only added to.
+func planResource(live, wanted *v1alpha1.CoreDNS) step {
+	if live == nil {
+		return step{verb: create, ref: resourceRef(wanted), change: change(types.ApplyPatchType, wanted)}
+	}
+	next := live.DeepCopy()
+	next.Spec, next.Labels, next.Annotations = wanted.Spec, labels.Merge(live.Labels, wanted.Labels), labels.Merge(live.Annotations, wanted.Annotations)
+	s := step{verb: update, ref: resourceRef(live), details: differences(live, next)}
+	operations := []operation[json.RawMessage]{{"add", "/spec", mustJSON(next.Spec)}}
+	if !maps.Equal(live.Labels, next.Labels) || !maps.Equal(live.Annotations, next.Annotations) {
+		operations = append(operations,
+			operation[json.RawMessage]{"add", "/metadata/labels", mustJSON(next.Labels)},
+			operation[json.RawMessage]{"add", "/metadata/annotations", mustJSON(next.Annotations)})
+	}
+	if s.change = change(types.JSONPatchType, operations); s.details == nil {
+		s.verb = keep
+	}
+	return s
+}
+
+// forgetVerdict has the operator judge anew. The status of an earlier operator, or an earlier try, would be taken for
+// the outcome of this one, since the generation is the same.
+func (s *Session) forgetVerdict(ctx context.Context, r *v1alpha1.CoreDNS) error {
+	return s.client.Request(http.MethodPatch).AbsPath(resources.Prefix).Namespace(r.Namespace).Resource(resources.Plural).Name(r.Name).
+		SubResource("status").SetHeader("Content-Type", string(types.MergePatchType)).
+		Body([]byte(`{"status": {"observedGeneration": null, "refused": null}}`)).Do(ctx).Error()
+}
+
+func stalled(r *v1alpha1.CoreDNS) bool {
+	return meta.IsStatusConditionTrue(r.Status.Conditions, v1alpha1.ConditionStalled)
+}
+
+// follow tells the operator's progress until a condition is true of the resource as it now stands.
+func (s *Session) follow(ctx context.Context, name, goal string) (r *v1alpha1.CoreDNS, err error) {
+	err = s.await(ctx, func(ctx context.Context) error {
+		latest, err := resources.Get(ctx, s.client, v1alpha1.Namespace, name)
+		if apierrors.IsNotFound(err) {
+			return failure{errors.New("somebody has deleted the resource")}
+		} else if err != nil {
+			return err
+		}
+		r = latest
+		switch condition := meta.FindStatusCondition(r.Status.Conditions, goal); {
+		case r.Status.ObservedGeneration != r.Generation:
+			return cmp.Or(s.operatorRuns(ctx), errors.New("waiting for the operator to take the resource up"))
+		case stalled(r):
+			return failure{errors.New(meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionStalled).Message)}
+		case condition == nil:
+			return fmt.Errorf("the operator has not reported the condition %s", goal)
+		case condition.Status != metav1.ConditionTrue:
+			return s.withObstacle(ctx, condition.Message)
+		}
+		return nil
+	})
+	return r, err
+}
+
+// withObstacle adds to the operator's account of a step what keeps a pod from running, be it the operator's own.
+func (s *Session) withObstacle(ctx context.Context, step string) error {
+	obstacle := s.obstacle(ctx, v1alpha1.Namespace, "app.kubernetes.io/name in (keeldns,coredns,node-local-dns,node-local-dns-cleanup)", "")
+	if obstacle == nil {
+		obstacle = s.obstacle(ctx, operator.Namespace, "", "")
+	}
+	if obstacle == nil || ctx.Err() != nil {
+		return errors.New(step)
+	}
+	// It is for the operator to give up, since it first walks back what it has done.
+	return fmt.Errorf("%s; %s", step, obstacle.Error())
+}

@@ -1,0 +1,97 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/keeldns/keeldns/api/v1alpha1"
+	"github.com/keeldns/keeldns/deploy/operator"
+	"github.com/keeldns/keeldns/internal/kube"
+	"github.com/keeldns/keeldns/internal/manifests"
+	"github.com/keeldns/keeldns/internal/survey"
+)
+
+// state is what a cluster has before a command changes it.
+type state struct {
+	dns *survey.DNS
+	// operator is nil if it is not installed.
+	operator *appsv1.Deployment
+	// resources are those of every namespace, and resource is the one in charge, or nil.
+	resources []v1alpha1.CoreDNS
+	resource  *v1alpha1.CoreDNS
+}
+
+func (s *Session) inspect(ctx context.Context) (now *state, err error) {
+	now = new(state)
+	if now.dns, err = survey.Find(ctx, s.client); errors.Is(err, survey.ErrNoDNS) {
+		now.dns, err = new(survey.DNS), nil
+	}
+	if err == nil {
+		now.operator, err = find(ctx, s, kube.Deployments, operator.Namespace, operator.Name)
+	}
+	if err == nil {
+		now.resources, err = resources.List(ctx, s.client, kube.Selection{})
+	}
+	if ignoreNotFound(err) != nil { // Without the CRD there is no list.
+		return nil, fmt.Errorf("reading the cluster at %s: %w", s.client.Host(), err)
+	}
+	now.resource = inCharge(now.resources)
+	return now, nil
+}
+
+func ours(w *survey.Workload) bool { return w.Labels[v1alpha1.ManagedByLabel] == v1alpha1.ManagedBy }
+
+// owesHandBack says whether the operator has node agents, or replicas beside those of an earlier DNS.
+func (now *state) owesHandBack() bool {
+	return slices.ContainsFunc(now.dns.Workloads, func(w *survey.Workload) bool { return ours(w) && w.Name != manifests.Name })
+}
+
+func (now *state) dnsIP() string {
+	for _, service := range now.dns.Services {
+		if service.Namespace == v1alpha1.Namespace && service.Name == manifests.ServiceName {
+			return service.Spec.ClusterIP
+		}
+	}
+	return ""
+}
+
+func (s *Session) showCluster(now *state) {
+	s.heading("Cluster at %s", s.client.Host())
+	s.showWorkloads(now.dns)
+	if now.operator != nil {
+		s.out.Linef("  The operator runs %s.", imageOf(&now.operator.Spec.Template))
+	}
+}
+
+func (s *Session) showWorkloads(dns *survey.DNS) {
+	if len(dns.Workloads) == 0 {
+		s.out.Linef("  It has no DNS.")
+	}
+	for _, w := range dns.Workloads {
+		ready := slices.DeleteFunc(slices.Clone(w.Pods), func(p *survey.Pod) bool { return !p.Ready() })
+		s.out.Linef("  %s %s has %d of %s ready, of %s.", w.Kind, survey.Name(w), len(ready), plural(w.Wanted, "pod"), w.Container.Image)
+	}
+}
+
+// mayChangeAgents refuses to take an address off the nodes that pods rely on. kept are those that the agents will have.
+func (s *Session) mayChangeAgents(ctx context.Context, now *state, kept []netip.Addr) error {
+	for _, w := range now.dns.Workloads {
+		if !ours(w) || !w.Agent {
+			continue
+		}
+		for _, address := range w.LocalIPs {
+			if address.String() != now.dnsIP() && !slices.Contains(kept, address) {
+				if err := s.mayRemoveAgents(ctx, address.String(), cmp.Or(now.dnsIP(), "the address of kube-dns")); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
