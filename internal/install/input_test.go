@@ -105,7 +105,7 @@ func TestMistakes(t *testing.T) {
 
 func TestPatchThatMatchesNothing(t *testing.T) {
 	_, warnings, err := render(head + "spec:\n patches:\n - {apiVersion: apps/v1, kind: Deployment, metadata: {name: coredns}}")
-	if want := "warning: f:5: spec.patches[0] matches nothing"; err != nil || !strings.HasPrefix(warnings, want) {
+	if want := "warning: f:5: patches[0] matches nothing"; err != nil || !strings.HasPrefix(warnings, want) {
 		t.Errorf("got %q and error %v, want %q", warnings, err, want)
 	}
 }

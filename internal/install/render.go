@@ -111,7 +111,7 @@ func (in *Input) warnings(dns *manifests.DNS) (all []string) {
 // The renderer's messages start with a line of the Corefile, or with a field.
 var (
 	corefileLine = regexp.MustCompile(`^Corefile:(\d+): `)
-	fieldPath    = regexp.MustCompile(`^(?:spec\.([\w.]*)(?:\[(\d+)\])?)?`)
+	fieldPath    = regexp.MustCompile(`^(?:spec\.)?([\w.]*)(?:\[(\d+)\])?`)
 )
 
 // locate puts a place in the user's file before a message of the renderer.
