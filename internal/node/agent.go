@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/keeldns/keeldns/internal/clock"
@@ -30,8 +31,10 @@ type Agent struct {
 	heartbeats []*heartbeat // None without rules.
 	// checkNow asks for a check of the link and the rules ahead of time.
 	checkNow chan struct{}
+	// blocked, if not nil, is why the agent takes no lease.
+	blocked atomic.Pointer[host.Blocked]
 	// These belong to repairRules.
-	generation                uint32
+	version                   host.Version
 	suspectUntil, lastChecked clock.Instant
 
 	// These two are nil until Serve.
@@ -52,7 +55,7 @@ func New(options *Options, system corefile.Source, log logging.Logger) (*Agent, 
 	a.source = &source{Source: system, options: options, problems: a.problems}
 	if options.OwnsRules {
 		for _, address := range options.Addresses {
-			a.heartbeats = append(a.heartbeats, &heartbeat{address: netip.AddrPortFrom(address, options.Port)})
+			a.heartbeats = append(a.heartbeats, &heartbeat{address: netip.AddrPortFrom(address, options.Port), blocked: &a.blocked})
 		}
 	}
 	a.addMetrics()
@@ -65,6 +68,9 @@ func (a *Agent) Prepare(s *server.Options) error {
 		if _, err := a.layout.EnsureLink(); err != nil {
 			return withAdvice(err)
 		}
+	}
+	if err := a.inherit(); err != nil {
+		a.log.Warningf("Cannot tell which addresses an earlier agent had: %v", withAdvice(err))
 	}
 	for _, address := range a.layout.HeldByIPVS() {
 		a.log.Warningf("kube-proxy serves %s through IPVS, so its queries never reach the agent; "+
@@ -122,6 +128,7 @@ func (a *Agent) keep(ctx context.Context, ready func()) {
 		case <-ticker.C:
 		case <-a.checkNow:
 		}
+		a.retire()
 		if a.repairLink(); installed {
 			a.repairRules()
 		} else {
@@ -149,7 +156,16 @@ func (a *Agent) renewedWithin(d time.Duration) (addresses []netip.Addr) {
 func (a *Agent) installRules() bool {
 	err := a.layout.InstallRules()
 	a.problems.report(rulesProblem, withAdvice(err))
-	return err == nil
+	return a.noteBlocked(err) || err == nil
+}
+
+// noteBlocked takes the outcome of some work on the rules. Another error leaves the last verdict standing.
+func (a *Agent) noteBlocked(err error) bool {
+	blocked, is := errors.AsType[*host.Blocked](err)
+	if is || err == nil {
+		a.blocked.Store(blocked)
+	}
+	return is
 }
 
 func (a *Agent) repairLink() {
@@ -165,13 +181,14 @@ func (a *Agent) repairRules() {
 	if !a.options.OwnsRules {
 		return
 	}
-	if generation, err := host.Generation(); err != nil || generation != a.generation {
-		a.generation, a.suspectUntil = generation, clock.Now().Add(host.Lease)
+	if version, err := a.version.Next(); err != nil || version != a.version {
+		a.version, a.suspectUntil = version, clock.Now().Add(host.Lease)
 	} else if a.lastChecked > a.suspectUntil {
 		return
 	}
 	began, renewed := clock.Now(), a.renewedWithin(host.Lease/2)
 	changed, err := a.layout.RepairRules(renewed)
+	a.noteBlocked(err)
 	if a.repaired("rules", changed, rulesProblem, err); err == nil && len(renewed) == len(a.heartbeats) {
 		a.lastChecked = began
 	}

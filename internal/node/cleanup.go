@@ -20,5 +20,11 @@ func CleanUp(options *Options) error {
 			return fmt.Errorf("an agent is answering at %s; stop it first", leased[0])
 		}
 	}
+	if options.OwnsRules {
+		var err error
+		if layout.Retiring, err = layout.Steered(); err != nil { // For a link that stays, such as lo.
+			return withAdvice(err)
+		}
+	}
 	return remove(options, layout)
 }

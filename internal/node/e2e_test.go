@@ -1,6 +1,6 @@
 //go:build e2e && linux
 
-// These tests need root, and the programs ip, nft, iptables-nft and dnsmasq.
+// These tests need root, and the programs ip, nft, iptables-nft, iptables-legacy and dnsmasq.
 
 package node_test
 
@@ -237,39 +237,6 @@ func TestBesideDnsmasq(t *testing.T) {
 	}
 }
 
-func TestAFirewallThatDropsAndCleanUp(t *testing.T) {
-	w := newWorld(t)
-	w.node.sh(`for iptables in iptables-nft ip6tables-nft; do
-		$iptables -A INPUT -i lo -j ACCEPT; $iptables -A INPUT -p ipv6-icmp -j ACCEPT
-		$iptables -A INPUT -m conntrack --ctstate ESTABLISHED -j ACCEPT; $iptables -P INPUT DROP
-		$iptables -A OUTPUT -o lo -j ACCEPT; $iptables -A OUTPUT -p ipv6-icmp -j ACCEPT
-		$iptables -A OUTPUT -m conntrack --ctstate NEW,ESTABLISHED -j ACCEPT; $iptables -P OUTPUT DROP
-	done`)
-	const saveAndRestore = "iptables-nft-save | iptables-nft-restore"
-	w.node.sh(saveAndRestore)
-	before := w.state()
-	agent := w.agent(everything)
-	w.expect("other.test", byCentral, own, kubeDNS, own6)
-	contains(t, w.node.sh("iptables-nft -S INPUT"), "-d "+own+"/32 -p udp -m udp --dport 53")
-	w.node.sh(saveAndRestore)
-
-	cleanUp := w.launch("-cleanup", nil, unix.CAP_NET_ADMIN)
-	if cleanUp.wait() != 1 {
-		t.Error("it cleans up under a running agent")
-	}
-	contains(t, cleanUp.log(), "stop it first")
-	if n := strings.Count(w.node.sh("iptables-nft -S"), "keeldns"); n != 8 {
-		t.Errorf("iptables has %d of the agent's rules", n)
-	}
-	agent.stop(unix.SIGKILL)
-	for range 2 {
-		if w.ready(w.launch("-cleanup -stay", nil, unix.CAP_NET_ADMIN)).stop(unix.SIGTERM) != 0 {
-			t.Error("the clean-up fails")
-		}
-		w.expectState(before)
-	}
-}
-
 func TestLeavesTheQueriesToReplicasThatItCannotReach(t *testing.T) {
 	w := newWorld(t)
 	w.node.sh("nft 'add table ip block; add chain ip block out { type filter hook output priority -200; }; add rule ip block out ip daddr " + upstream + " tcp dport 53 reject'")
@@ -283,23 +250,17 @@ func TestLeavesTheQueriesToReplicasThatItCannotReach(t *testing.T) {
 	w.expect("who.test", byAgent, own, kubeDNS, own6)
 }
 
-func TestAnUpgradeThatDropsAnAddress(t *testing.T) {
-	w := newWorld(t)
-	old := w.agent(everything)
-	load := w.startLoad(own)
-	w.agent("-localip " + own + " -upstreamsvc up -fallbacksvc fall-back")
-	eventually(t, "the old agent puts its rules back", func() bool { return strings.Contains(old.log(), "Put back") })
-	old.stop(unix.SIGTERM)
-	eventually(t, "the new rules stand", func() bool { return !strings.Contains(w.node.sh("nft list table ip keeldns-nodelocaldns"), kubeDNS) })
-	load.expectNoLoss()
-	w.expect("who.test", byCentral, kubeDNS)
-}
-
 // A node-cache runs as root, so it shares no port with the agent, and leaves its rules when it is killed.
 func TestTakesOverFromANodeCache(t *testing.T) {
+	for _, iptables := range []string{"iptables-nft", "iptables-legacy"} {
+		t.Run(iptables, func(t *testing.T) { testTakeOver(t, iptables) })
+	}
+}
+
+func testTakeOver(t *testing.T, iptables string) {
 	w := newWorld(t)
 	w.node.sh(`ip link add nodelocaldns type bridge; ip addr add ` + own + `/32 dev nodelocaldns
-		iptables-nft -t raw -A PREROUTING -d ` + kubeDNS + ` -p udp --dport 53 -j NOTRACK -m comment --comment "NodeLocal DNS Cache: skip conntrack"`)
+		` + iptables + ` -t raw -A PREROUTING -d ` + kubeDNS + ` -p udp --dport 53 -j NOTRACK -m comment --comment "NodeLocal DNS Cache: skip conntrack"`)
 	var held []net.Listener
 	for _, address := range []string{own + ":53", ":9353"} {
 		var (
@@ -321,4 +282,26 @@ func TestTakesOverFromANodeCache(t *testing.T) {
 	contains(t, w.get("/health"), "200 OK")
 	agent.stop(unix.SIGTERM)
 	w.expect("who.test", byCentral, own, kubeDNS)
+}
+
+func TestWatching(t *testing.T) {
+	const (
+		central = ".:53 {\nhealth {\nlameduck 1m\n}\nready\nkubernetes cluster.local {\nendpoint http://127.0.0.1:1\nstartup_timeout 1ms\n}\n" +
+			"prometheus :9153\nforward . 10.244.2.2\n}\n.:5353 {\nwhoami\n}"
+		service = "{apiVersion: v1, kind: Service, metadata: {name: web, namespace: shop}, spec: {clusterIP: 10.96.1.1, ports: [{port: 80}]}}"
+	)
+	w := newWorld(t)
+	files := map[string]string{"Corefile": central, "objects.yaml": service}
+	blind := w.launch(everything+" -watch", files, unix.CAP_NET_ADMIN)
+	eventually(t, "it holds back", func() bool { return strings.Contains(blind.log(), "can it read the API server?") })
+	w.expect("web.shop.svc.cluster.local", byCentral, own, kubeDNS, own6)
+	blind.stop(unix.SIGTERM)
+
+	w.ready(w.launch(everything+" -watch -objects objects.yaml", files, unix.CAP_NET_ADMIN))
+	w.expect("web.shop.svc.cluster.local", "10.96.1.1", own, kubeDNS, own6)
+	w.expect("other.test", byCentral, own)
+	listening := w.node.sh("ss -Hltn | awk '{print $4}' | grep -v ^127.0.0.1: | LC_ALL=C sort")
+	if diff := cmp.Diff([]string{"*:9253", "*:9353", kubeDNS + ":53", own + ":53", "[" + own6 + "]:53"}, strings.Fields(listening)); diff != "" {
+		t.Error(diff)
+	}
 }

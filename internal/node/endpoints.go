@@ -44,6 +44,10 @@ func (a *Agent) endpoints() []plugin.Endpoint {
 }
 
 func (a *Agent) serveHealth(w http.ResponseWriter, _ *http.Request) {
+	if blocked := a.blocked.Load(); blocked != nil {
+		http.Error(w, blocked.Error(), http.StatusServiceUnavailable)
+		return
+	}
 	for _, h := range a.heartbeats {
 		if !h.renewedWithin(deadAfter) {
 			http.Error(w, "no answer at "+h.address.String(), http.StatusServiceUnavailable)

@@ -25,7 +25,10 @@ const (
 // heartbeat keeps the lease of one address, by asking the agent there.
 type heartbeat struct {
 	address netip.AddrPort
-	renewed atomic.Int64 // A clock.Instant, or zero.
+	// fromKubeProxy says that until now kube-proxy alone has served the address.
+	fromKubeProxy bool
+	blocked       *atomic.Pointer[host.Blocked]
+	renewed       atomic.Int64 // A clock.Instant, or zero.
 }
 
 // renewedWithin reports whether the last beat that was answered is so recent.
@@ -36,9 +39,22 @@ func (h *heartbeat) renewedWithin(d time.Duration) bool {
 
 // run beats until ctx ends. It calls nudge after a beat that has failed, or has won the lease.
 func (h *heartbeat) run(ctx context.Context, log logging.Logger, nudge func()) {
-	ticker := time.NewTicker(beatEvery)
-	defer ticker.Stop()
+	var pause time.Duration
+	if h.fromKubeProxy {
+		// The rules leave a TCP connection with the central replicas only once they have seen a segment of it.
+		pause = host.Lease
+	}
+	timer := time.NewTimer(pause)
+	defer timer.Stop()
 	for warned := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+		}
+		if timer.Reset(beatEvery); h.blocked.Load() != nil {
+			continue
+		}
 		lapsed := !h.renewedWithin(host.Lease)
 		err := h.beat(lapsed)
 		if lapsed && err == nil {
@@ -48,11 +64,6 @@ func (h *heartbeat) run(ctx context.Context, log logging.Logger, nudge func()) {
 		}
 		if warned = lapsed && err != nil; lapsed || err != nil {
 			nudge()
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
 		}
 	}
 }

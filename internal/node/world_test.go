@@ -30,6 +30,7 @@ const (
 	// What who.test resolves to says who has answered.
 	byAgent, byCentral = "192.0.2.1", "192.0.2.2"
 
+	onlyOwn    = "-localip " + own + " -upstreamsvc up -fallbacksvc fall-back"
 	everything = "-localip " + own + "," + kubeDNS + "," + own6 + " -upstreamsvc up -fallbacksvc fall-back," + fallback6
 
 	template = `.:53 {

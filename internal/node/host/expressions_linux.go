@@ -27,6 +27,11 @@ func families() []family {
 
 func (f family) is4() bool { return f.TableFamily == nftables.TableFamilyIPv4 }
 
+// match is for a table of both families.
+func (f family) match() phrase {
+	return phrase{&expr.Meta{Key: expr.MetaKeyNFPROTO, Register: register}, equals([]byte{byte(f.TableFamily)})}
+}
+
 // among returns the addresses of the family.
 func (f family) among(addresses []netip.Addr) []netip.Addr {
 	return slices.DeleteFunc(slices.Clone(addresses), func(address netip.Addr) bool { return address.Is4() != f.is4() })

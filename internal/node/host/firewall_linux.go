@@ -1,115 +1,56 @@
 package host
 
 import (
+	"errors"
 	"fmt"
-	"math"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/google/nftables"
-	"github.com/google/nftables/expr"
-	"github.com/google/nftables/userdata"
-	"github.com/google/nftables/xt"
+	"golang.org/x/sys/unix"
 )
 
 // An accept in our table cannot overrule a drop in another, and untracked packets are never "established". So the
-// agent also puts rules at the head of iptables' INPUT and OUTPUT, which it can reach where iptables runs on nftables.
-// They are written as the oldest iptables-nft writes them, since it refuses a whole table for one rule it cannot read.
+// agent also puts rules at the head of the input and output chains of the host's firewall, whichever kind that is.
 
-const firewallInput, firewallOutput = "INPUT", "OUTPUT"
-
-func iptablesChain(f family, table, name string) *nftables.Chain {
-	return &nftables.Chain{Table: &nftables.Table{Family: f.TableFamily, Name: table}, Name: name}
+// opening is a rule that accepts the queries to an address, or the replies from it.
+type opening struct {
+	hook    int
+	address netip.Addr
+	protocol
+	port    uint16
+	comment string
 }
+
+func firewallHooks() []int { return []int{unix.NF_INET_LOCAL_IN, unix.NF_INET_LOCAL_OUT} }
 
 func (l Layout) firewallPrefix() string { return "keeldns " + l.Link + ": " }
 
-func (l Layout) firewallRules(f family, chain *nftables.Chain) (rules []*nftables.Rule) {
+// missingOpenings returns those that a chain lacks, given the comments of its rules.
+func (l Layout) missingOpenings(f family, hook int, comments []string) (missing []opening) {
+	port := l.ListenPort
+	if hook == unix.NF_INET_LOCAL_OUT {
+		port = l.Port
+	}
 	for _, address := range f.among(l.Addresses) {
 		for _, p := range protocols() {
-			anyPort := [2]uint16{0, math.MaxUint16}
-			side, port, from, to := f.destination, l.ListenPort, anyPort, [2]uint16{l.ListenPort, l.ListenPort}
-			if chain.Name == firewallOutput {
-				side, port, from, to = f.source, l.Port, [2]uint16{l.Port, l.Port}, anyPort
+			if comment := fmt.Sprintf("%s%s %s %d", l.firewallPrefix(), address, p.name, port); !slices.Contains(comments, comment) {
+				missing = append(missing, opening{hook, address, p, port, comment})
 			}
-			ports := &expr.Match{Name: p.name, Info: &xt.Udp{SrcPorts: from, DstPorts: to}}
-			if p == tcp() {
-				ports.Info = &xt.Tcp{SrcPorts: from, DstPorts: to}
-			}
-			rules = append(rules, &nftables.Rule{
-				Table: chain.Table, Chain: chain,
-				Exprs:    slices.Concat(p.match(), side.isAddress(address), phrase{ports, &expr.Counter{}}, accept()),
-				UserData: withComment(fmt.Sprintf("%s%s %s %d", l.firewallPrefix(), address, p.name, port)),
-			})
 		}
 	}
-	return rules
+	return missing
 }
 
-// openFirewall adds the rules that are missing, to those of the chains that exist.
 func (l Layout) openFirewall(conn *nftables.Conn, f family) (changed bool, err error) {
-	for _, name := range []string{firewallInput, firewallOutput} {
-		chain := iptablesChain(f, "filter", name)
-		present, err := conn.GetRules(chain.Table, chain)
-		if err != nil {
-			return changed, err
-		}
-		missing := slices.DeleteFunc(l.firewallRules(f, chain), func(wanted *nftables.Rule) bool {
-			return slices.ContainsFunc(present, func(rule *nftables.Rule) bool { return commentOf(rule) == commentOf(wanted) })
-		})
-		if len(missing) == 0 || len(present) == 0 && !dropsByDefault(conn, chain) {
-			continue
-		}
-		for _, rule := range missing {
-			conn.InsertRule(rule)
-		}
-		if err := conn.Flush(); err != nil {
-			return changed, fmt.Errorf("iptables' chain %s: %w", name, err)
-		}
-		changed = true
-	}
-	return changed, nil
+	inNFTables, err := l.openNFTables(conn, f)
+	inLegacy, legacyErr := l.openLegacy(conn, f)
+	return inNFTables || inLegacy, errors.Join(err, legacyErr)
 }
 
-func dropsByDefault(conn *nftables.Conn, chain *nftables.Chain) bool {
-	found, err := conn.ListChain(chain.Table, chain.Name)
-	return err == nil && found.Policy != nil && *found.Policy == nftables.ChainPolicyDrop
-}
-
-func (l Layout) closeFirewall(conn *nftables.Conn, f family) error {
-	return deleteFromIPTables(conn, f, "filter", []string{firewallInput, firewallOutput}, func(rule *nftables.Rule) bool {
-		return strings.HasPrefix(commentOf(rule), l.firewallPrefix())
-	})
-}
-
-func deleteFromIPTables(conn *nftables.Conn, f family, table string, chains []string, chosen func(*nftables.Rule) bool) error {
-	for _, name := range chains {
-		chain := iptablesChain(f, table, name)
-		present, err := conn.GetRules(chain.Table, chain)
-		if err != nil {
-			return err
-		}
-		for _, rule := range present {
-			if !chosen(rule) {
-				continue
-			}
-			if err := conn.DelRule(&nftables.Rule{Table: chain.Table, Chain: chain, Handle: rule.Handle}); err != nil {
-				return err
-			}
-		}
-	}
-	return conn.Flush()
-}
-
-// commentOf also finds a comment that has been through iptables-save and -restore, which make it a match.
-func commentOf(rule *nftables.Rule) string {
-	for _, e := range rule.Exprs {
-		if match, ok := e.(*expr.Match); ok {
-			if comment, ok := match.Info.(*xt.Comment); ok {
-				return string(*comment)
-			}
-		}
-	}
-	comment, _ := userdata.GetString(rule.UserData, userdata.TypeComment)
-	return comment
+// closeFirewall deletes the openings whose comments go on with the given text.
+func (l Layout) closeFirewall(conn *nftables.Conn, f family, text string) error {
+	chosen := func(comment string) bool { return strings.HasPrefix(comment, l.firewallPrefix()+text) }
+	return errors.Join(closeNFTables(conn, f, chosen), closeLegacy(conn, f, chosen))
 }

@@ -30,5 +30,20 @@ func (Layout) Leased() ([]netip.Addr, error) { return nil, errNotLinux }
 // HeldByIPVS returns nothing, since only Linux has IPVS.
 func (Layout) HeldByIPVS() []netip.Addr { return nil }
 
-// Generation fails: it needs Linux.
-func Generation() (uint32, error) { return 0, errNotLinux }
+// Steered fails: it needs Linux.
+func (Layout) Steered() ([]netip.Addr, error) { return nil, errNotLinux }
+
+// OnLink fails: it needs Linux.
+func (Layout) OnLink() ([]netip.Addr, error) { return nil, errNotLinux }
+
+// RetireAddress fails: it needs Linux.
+func (Layout) RetireAddress(netip.Addr) error { return errNotLinux }
+
+// RetireRules fails: it needs Linux.
+func (Layout) RetireRules(netip.Addr) error { return errNotLinux }
+
+// Version stands for the machine's rules at one time.
+type Version struct{}
+
+// Next fails: it needs Linux.
+func (Version) Next() (Version, error) { return Version{}, errNotLinux }

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"time"
@@ -27,6 +28,8 @@ type Layout struct {
 	// Link is the name of the link that holds the addresses. The rules are named after it.
 	Link      string
 	Addresses []netip.Addr
+	// Retiring are a predecessor's other addresses. They keep their rules, so that it can serve them to its end.
+	Retiring []netip.Addr
 	// Fallbacks are the Service addresses that stand in for the agent, one for each family at most.
 	Fallbacks []netip.Addr
 	// Port is what clients ask, and ListenPort what the agent has bound. They differ if another program holds Port.
@@ -34,6 +37,19 @@ type Layout struct {
 	HealthPort       uint16
 	// Born is when the agent started. Of two agents, the rules of the younger stand.
 	Born time.Time
+}
+
+func (l Layout) steered() []netip.Addr { return slices.Concat(l.Addresses, l.Retiring) }
+
+// Blocked is the error for a firewall that would drop pods' queries, and that the agent cannot open.
+type Blocked struct {
+	Table string
+	Port  uint16
+}
+
+func (b *Blocked) Error() string {
+	return fmt.Sprintf("the firewall's table %s drops by default and is locked, so the agent leaves the queries to the central replicas; "+
+		"accept port %d there over UDP and TCP, or give firewalld NftablesTableOwner=no", b.Table, b.Port)
 }
 
 // Own returns the address of a family that is the node's own, as opposed to a Service's, for which kube-proxy has

@@ -1,27 +1,26 @@
 package host
 
 import (
-	"bytes"
+	"errors"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/google/nftables"
-	"github.com/google/nftables/expr"
 )
 
 // removeLeftovers deletes the rules with which a node-cache has kept our addresses from conntrack, and which it leaves
 // when it is killed. They would keep kube-proxy from standing in for the agent.
 func (l Layout) removeLeftovers(conn *nftables.Conn, f family) error {
-	namesOurs := func(e expr.Any) bool {
-		compare, ok := e.(*expr.Cmp)
-		for _, address := range l.Addresses {
-			if ok && bytes.Equal(compare.Data, address.AsSlice()) {
-				return true
-			}
-		}
-		return false
+	isLeftover := func(comment string, names func(netip.Addr) bool) bool {
+		return strings.HasPrefix(comment, "NodeLocal DNS Cache:") && slices.ContainsFunc(f.among(l.steered()), names)
 	}
-	return deleteFromIPTables(conn, f, "raw", []string{"PREROUTING", "OUTPUT"}, func(rule *nftables.Rule) bool {
-		return strings.HasPrefix(commentOf(rule), "NodeLocal DNS Cache:") && slices.ContainsFunc(rule.Exprs, namesOurs)
-	})
+	chains := []*nftables.Chain{iptablesChain(f, "raw", "PREROUTING"), iptablesChain(f, "raw", "OUTPUT")}
+	return errors.Join(
+		deleteRules(conn, chains, func(rule *nftables.Rule) bool {
+			return isLeftover(commentOf(rule), func(address netip.Addr) bool { return compares(rule, address.AsSlice()) })
+		}),
+		deleteFromLegacy(conn, f, "raw", func(rule []byte) bool {
+			return isLeftover(f.legacy().comment(rule), func(address netip.Addr) bool { return namesAddress(rule, address) })
+		}))
 }

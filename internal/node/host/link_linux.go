@@ -77,20 +77,26 @@ func (l Layout) RemoveLink() error {
 }
 
 func (l Layout) remove(link netlink.Link) error {
-	all, err := netlink.LinkList()
-	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
-		return err
-	}
-	isPort := func(other netlink.Link) bool { return other.Attrs().MasterIndex == link.Attrs().Index }
-	if link.Type() == "dummy" || link.Type() == "bridge" && !slices.ContainsFunc(all, isPort) {
+	spare, err := isSpare(link)
+	if spare {
 		return netlink.LinkDel(link)
 	}
-	for _, address := range l.Addresses {
-		if err := netlink.AddrDel(link, linkAddress(address)); err != nil && !errors.Is(err, unix.EADDRNOTAVAIL) {
-			return err
-		}
+	for _, address := range l.steered() {
+		err = errors.Join(err, removeAddress(link, address))
 	}
-	return nil
+	return err
+}
+
+// isSpare reports whether a link can do nothing but hold addresses.
+func isSpare(link netlink.Link) (bool, error) {
+	if link.Type() != "bridge" {
+		return link.Type() == "dummy", nil
+	}
+	all, err := netlink.LinkList()
+	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+		return false, err
+	}
+	return !slices.ContainsFunc(all, func(other netlink.Link) bool { return other.Attrs().MasterIndex == link.Attrs().Index }), nil
 }
 
 // HeldByIPVS returns those of the addresses that kube-proxy serves through IPVS, which no rule of ours can get ahead of.

@@ -16,17 +16,22 @@ func (l Layout) PortRefused(port uint16) bool {
 // Listening reports whether any process listens where the agent would.
 func (l Layout) Listening() bool { return l.inUse(l.ListenPort, unix.SO_REUSEADDR) }
 
+// Abandoned reports whether nobody has a socket at an address. An agent closes its UDP sockets after their last replies.
+func (l Layout) Abandoned(address netip.Addr) bool {
+	return !errors.Is(tryBind(unix.SOCK_DGRAM, netip.AddrPortFrom(address, l.ListenPort), nil), unix.EADDRINUSE)
+}
+
 func (l Layout) inUse(port uint16, options ...int) bool {
 	for _, address := range l.Addresses {
-		if errors.Is(tryBind(netip.AddrPortFrom(address, port), options), unix.EADDRINUSE) {
+		if errors.Is(tryBind(unix.SOCK_STREAM, netip.AddrPortFrom(address, port), options), unix.EADDRINUSE) {
 			return true
 		}
 	}
 	return false
 }
 
-// tryBind binds a TCP socket and never listens, so that it takes no client from those that share the port.
-func tryBind(address netip.AddrPort, options []int) error {
+// tryBind never listens, so that over TCP it takes no client from those that share the port.
+func tryBind(kind int, address netip.AddrPort, options []int) error {
 	var (
 		family               = unix.AF_INET6
 		local  unix.Sockaddr = &unix.SockaddrInet6{Addr: address.Addr().As16(), Port: int(address.Port())}
@@ -34,7 +39,7 @@ func tryBind(address netip.AddrPort, options []int) error {
 	if address.Addr().Is4() {
 		family, local = unix.AF_INET, &unix.SockaddrInet4{Addr: address.Addr().As4(), Port: int(address.Port())}
 	}
-	fd, err := unix.Socket(family, unix.SOCK_STREAM, 0)
+	fd, err := unix.Socket(family, kind, 0)
 	if err != nil {
 		return err
 	}

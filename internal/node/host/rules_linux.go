@@ -1,10 +1,12 @@
 package host
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/userdata"
@@ -17,7 +19,7 @@ func (l Layout) InstallRules() error {
 		if len(f.among(l.Addresses)) == 0 {
 			return nil
 		}
-		if err := l.ruleset(f).install(); err != nil {
+		if err := l.ruleset(f).install(0); err != nil {
 			return err
 		}
 		_, err := l.openFirewall(conn, f)
@@ -26,15 +28,24 @@ func (l Layout) InstallRules() error {
 }
 
 // RepairRules installs the rules if some are missing, if they are an older agent's, or if they have given no lease to an
-// address that has just earned one. A younger agent's are otherwise left, so that overlapping agents do not fight.
+// address that has earned one within half a lease. A younger agent's are otherwise left, so that overlapping agents do not fight.
 func (l Layout) RepairRules(renewed []netip.Addr) (changed bool, err error) {
+	began := time.Now()
 	err = eachFamily("repairing the rules", func(conn *nftables.Conn, f family) error {
 		if len(f.among(l.Addresses)) == 0 {
 			return nil
 		}
+		// Reading takes several steps. If a successor installs its rules between two, they would look damaged.
+		before, err := generation()
+		if err != nil {
+			return err
+		}
 		leases, err := l.leases(conn, f)
 		if err != nil {
 			return err
+		}
+		if time.Since(began) > Lease/2 { // After such a stall, a lease may have ended in the ordinary way.
+			renewed = nil
 		}
 		wanted := l.ruleset(f)
 		current, err := wanted.isCurrent(conn)
@@ -42,10 +53,11 @@ func (l Layout) RepairRules(renewed []netip.Addr) (changed bool, err error) {
 			return err
 		}
 		if !current || slices.ContainsFunc(f.among(renewed), func(a netip.Addr) bool { return !slices.Contains(leases, a) }) {
-			if err := wanted.install(); err != nil {
+			if err := wanted.install(before); err == nil {
+				changed = true
+			} else if !errors.Is(err, unix.ERESTART) { // The change that was in the way brings another check.
 				return err
 			}
-			changed = true
 		}
 		opened, err := l.openFirewall(conn, f)
 		changed = changed || opened
@@ -57,7 +69,7 @@ func (l Layout) RepairRules(renewed []netip.Addr) (changed bool, err error) {
 // RemoveRules removes the rules of both families, whatever their addresses.
 func (l Layout) RemoveRules() error {
 	return eachFamily("removing the rules", func(conn *nftables.Conn, f family) error {
-		if err := l.closeFirewall(conn, f); err != nil {
+		if err := l.closeFirewall(conn, f, ""); err != nil {
 			return err
 		}
 		conn.DelTable(l.table(f))
@@ -95,9 +107,10 @@ func eachFamily(doing string, work func(*nftables.Conn, family) error) error {
 	}
 	defer func() { _ = conn.CloseLasting() }()
 	for _, f := range families() {
-		if err := work(conn, f); err != nil {
-			return fmt.Errorf("%s: %w", doing, err)
-		}
+		err = cmp.Or(err, work(conn, f))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", doing, err)
 	}
 	return nil
 }
@@ -109,19 +122,19 @@ func unlessMissing(err error) error {
 	return err
 }
 
-func (r *ruleset) install() error {
-	if r.write((*transaction).deleteRules) == nil {
-		return nil
+func (r *ruleset) install(ifGeneration uint32) error {
+	if err := r.write(ifGeneration, (*transaction).deleteRules); err == nil || errors.Is(err, unix.ERESTART) {
+		return err
 	}
 	// A set or chain may be there with other properties. Starting afresh costs the leases, for one heartbeat.
-	return r.write(func(t *transaction) {
+	return r.write(ifGeneration, func(t *transaction) {
 		t.deleteTable()
 		t.addTable()
 	})
 }
 
-func (r *ruleset) write(empty func(*transaction)) error {
-	t := &transaction{table: r.table}
+func (r *ruleset) write(ifGeneration uint32, empty func(*transaction)) error {
+	t := &transaction{table: r.table, ifGeneration: ifGeneration}
 	t.addTable()
 	empty(t)
 	for _, set := range r.sets {
@@ -151,7 +164,8 @@ func (r *ruleset) isCurrent(conn *nftables.Conn) (bool, error) {
 	return len(found) > 0 && !slices.ContainsFunc(found, func(rule *nftables.Rule) bool {
 		var count, born int64
 		_, err := fmt.Sscanf(commentOf(rule), commentFormat, &count, &born)
-		return err != nil || count != int64(len(found)) || born < r.born.UnixMilli()
+		outdated := born < r.born.UnixMilli() || born == r.born.UnixMilli() && count != int64(len(r.rules))
+		return err != nil || count != int64(len(found)) || outdated
 	}), nil
 }
 

@@ -81,7 +81,7 @@ func (l Layout) ruleset(f family) *ruleset {
 		},
 	}
 	r.add(prerouting, fromLoopbackLink(), accept()) // The output chain has seen it.
-	for _, address := range f.among(l.Addresses) {
+	for _, address := range f.among(l.steered()) {
 		l.catch(r, f, address)
 	}
 	l.steer(r, f)

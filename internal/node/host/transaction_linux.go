@@ -13,9 +13,11 @@ import (
 // transaction changes one table, wholly or not at all. Package nftables cannot send it: it drops the flag that mends
 // the checksum of TCP and UDP unless the header has a checksum too, and IPv6's has none.
 type transaction struct {
-	table    *nftables.Table
-	messages []netlink.Message
-	err      error
+	table *nftables.Table
+	// ifGeneration, unless it is zero, makes it fail with ERESTART if there has been another transaction since.
+	ifGeneration uint32
+	messages     []netlink.Message
+	err          error
 }
 
 type attributes = *netlink.AttributeEncoder
@@ -117,32 +119,12 @@ func (t *transaction) commit() error {
 	}
 	// Errors come unasked and in order, so the first reply is either one of them or the last message's acknowledgement.
 	t.messages[len(t.messages)-1].Header.Flags |= netlink.Acknowledge
-	batch := append([]netlink.Message{bracket(unix.NFNL_MSG_BATCH_BEGIN)}, t.messages...)
+	begin := bracket(unix.NFNL_MSG_BATCH_BEGIN)
+	condition, _ := netlink.MarshalAttributes([]netlink.Attribute{{Type: unix.NFNL_BATCH_GENID, Data: binary.BigEndian.AppendUint32(nil, t.ifGeneration)}})
+	begin.Data = append(begin.Data, condition...)
+	batch := append([]netlink.Message{begin}, t.messages...)
 	if _, err = conn.SendMessages(append(batch, bracket(unix.NFNL_MSG_BATCH_END))); err == nil {
 		_, err = conn.Receive()
 	}
 	return err
-}
-
-// Generation changes with every transaction on the machine, whoever makes it.
-func Generation() (generation uint32, err error) {
-	conn, err := netlink.Dial(unix.NETLINK_NETFILTER, nil)
-	if err != nil {
-		return 0, err
-	}
-	defer conn.Close()
-	header := []byte{0, unix.NFNETLINK_V0, 0, 0}
-	replies, err := conn.Execute(netlink.Message{
-		Header: netlink.Header{Type: unix.NFNL_SUBSYS_NFTABLES<<8 | unix.NFT_MSG_GETGEN, Flags: netlink.Request}, Data: header,
-	})
-	if err != nil {
-		return 0, err
-	}
-	found, err := netlink.UnmarshalAttributes(replies[0].Data[len(header):])
-	for _, attribute := range found {
-		if attribute.Type == unix.NFTA_GEN_ID {
-			generation = binary.BigEndian.Uint32(attribute.Data)
-		}
-	}
-	return generation, err
 }
