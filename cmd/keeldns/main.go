@@ -26,7 +26,7 @@ type command func(args []string) error
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) (status int) {
-	commands := map[string]command{"check": runCheck, "demo": runDemo, "lookup": runLookup, "node": runNode}
+	commands := map[string]command{"check": runCheck, "demo": runDemo, "hook": runHook, "lookup": runLookup, "node": runNode}
 	addWorkstationCommands(commands)
 	chosen := serve
 	if len(args) > 0 && commands[args[0]] != nil {
