@@ -1,0 +1,190 @@
+//go:build e2e && linux
+
+package install
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/keeldns/keeldns/internal/kube"
+	"github.com/keeldns/keeldns/test/e2e/cluster"
+)
+
+const (
+	manyNodes    = 1000
+	manyServices = 10000
+	// limits are those of the kops manifest.
+	limits = "--limits=cpu=100m,memory=30Mi"
+)
+
+// TestLargeCluster holds the operator to the kops manifest's limits while a cluster grows, and from a cold start in it.
+func TestLargeCluster(t *testing.T) {
+	s := start(t, cluster.Options{})
+	client, err := kube.New(s.Config)
+	check(t, err)
+	operator := func(t *testing.T, line string) {
+		s.Kubectl(t, strings.Fields(line+" --namespace=coredns-system deployment/coredns-operator")...)
+	}
+
+	step(t, "install with no file", func(t *testing.T) {
+		s.succeeds(t, "", "install --image "+image, "create  CoreDNS kube-system/cluster", "DNS answers at 10.96.0.10, from 2 replicas of "+image)
+		s.expectDNS(t)
+		s.Kubectl(t, "patch", "--namespace=kube-system", "coredns/cluster", "--type=merge",
+			`--patch={"spec": {"autoscale": {"includeUnschedulableNodes": true, "ladder": {"nodesToReplicas": [[1, 2], [1003, 3]]}}}}`)
+		operator(t, "set resources "+limits)
+		operator(t, "rollout status")
+	})
+	step(t, "growth", func(t *testing.T) {
+		createAll(t, client, "/api/v1/namespaces/default/services", manyServices, headlessService)
+		createAll(t, client, "/api/v1/nodes", manyNodes, lostNode)
+		s.awaitReady(t, 3) // Only an operator that has counted every node asks for three.
+		s.expectWithinLimits(t)
+	})
+	step(t, "cold start", func(t *testing.T) {
+		// The kernel charges a program's pages to whoever reads them first, which so far was containerd.
+		running := s.Process(t, s.AwaitPods(t, operatorPods, 1)[0])
+		program, err := os.Open(running.Node.Path(fmt.Sprintf("/proc/%d/exe", running.PID)))
+		check(t, err)
+		defer program.Close()
+		operator(t, "scale --replicas=0")
+		s.AwaitPods(t, operatorPods, 0)
+		check(t, program.Sync())
+		check(t, unix.Fadvise(int(program.Fd()), 0, 0, unix.FADV_DONTNEED))
+		s.Kubectl(t, "patch", "--namespace=coredns-system", "deployment/coredns-operator", `--patch={"spec": {"replicas": 1, "template": {"spec": {"nodeName": "`+running.Node.Name+`"}}}}`)
+		s.Kubectl(t, "delete", "--namespace=kube-system", "poddisruptionbudget/coredns")
+		s.awaitValue(t, "poddisruptionbudget/coredns --output=name", "poddisruptionbudget.policy/coredns\n")
+	})
+	step(t, "drift", func(t *testing.T) {
+		began := time.Now()
+		s.Kubectl(t, "patch", "--namespace=kube-system", "service/kube-dns", `--patch={"spec": {"selector": {"k8s-app": "nothing"}}}`)
+		s.awaitValue(t, "service/kube-dns --output=jsonpath={.spec.selector.k8s-app}", "kube-dns")
+		t.Logf("repaired in %.1f s", time.Since(began).Seconds())
+		s.awaitReady(t, 3)
+		s.AwaitDNS(t)
+	})
+	step(t, "no writes", func(t *testing.T) {
+		s.expectNoWrites(t, client)
+		s.expectWithinLimits(t)
+	})
+}
+
+func createAll[T any](t *testing.T, client *kube.Client, path string, count int, object func(int) T) {
+	began := time.Now()
+	var creating errgroup.Group
+	creating.SetLimit(32)
+	for i := range count {
+		creating.Go(func() error {
+			body, err := json.Marshal(object(i))
+			if err != nil {
+				return err
+			}
+			return client.Request(http.MethodPost).AbsPath(path).SetHeader("Content-Type", "application/json").
+				SetHeader("Accept", "application/vnd.kubernetes.protobuf").Body(body).Do(t.Context()).Error()
+		})
+	}
+	check(t, creating.Wait())
+	t.Logf("%d objects at %s in %.0f s", count, path, time.Since(began).Seconds())
+}
+
+// headlessService has no address to allocate, no endpoints to keep, and no rule for kube-proxy.
+func headlessService(i int) corev1.Service {
+	return corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("service-", i), Labels: map[string]string{"app.kubernetes.io/name": fmt.Sprint("app-", i)}},
+		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Ports: []corev1.ServicePort{{Name: "http", Port: 80}}},
+	}
+}
+
+// lostNode is as large as a real one, with its list of images. It is already as the controllers would make a node that
+// has no kubelet, so they have little to write, and no pod is sent to it.
+func lostNode(i int) corev1.Node {
+	name := fmt.Sprint("lost-", i)
+	room := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("32Gi")}
+	node := corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+			corev1.LabelHostname: name, corev1.LabelOSStable: "linux", "beta.kubernetes.io/os": "linux",
+			corev1.LabelInstanceTypeStable: "large", corev1.LabelTopologyRegion: "north", corev1.LabelTopologyZone: fmt.Sprint("north-", i%3),
+		}},
+		Spec:   corev1.NodeSpec{Taints: []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule}}},
+		Status: corev1.NodeStatus{Capacity: room, Allocatable: room},
+	}
+	for _, kind := range []corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
+		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: kind, Status: corev1.ConditionUnknown})
+	}
+	for n := range 25 {
+		repository := fmt.Sprintf("%s/team/application-%d", cluster.Registry, n)
+		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{Names: []string{repository + ":1", fmt.Sprintf("%s@sha256:%064d", repository, n)}})
+	}
+	return node
+}
+
+func (s site) awaitValue(t *testing.T, line, want string) {
+	t.Helper()
+	s.Eventually(t, func() error {
+		if got := s.get(t, line); got != want {
+			return fmt.Errorf("kubectl get %s gives %q, want %q", line, got, want)
+		}
+		return nil
+	})
+}
+
+func (s site) awaitReady(t *testing.T, replicas int) {
+	t.Helper()
+	s.Kubectl(t, "wait", "--namespace=kube-system", "--timeout=2m", "coredns/cluster", fmt.Sprint("--for=jsonpath={.status.replicas}=", replicas))
+	s.Kubectl(t, "wait", "--namespace=kube-system", "--timeout=2m", "coredns/cluster", "--for=condition=Ready")
+	s.AwaitPods(t, cluster.DNSPods, replicas)
+}
+
+// expectWithinLimits reads the limits where the kernel keeps them, in either version of cgroups.
+func (s site) expectWithinLimits(t *testing.T) {
+	pod := s.AwaitPods(t, operatorPods, 1)[0]
+	if status := pod.Status.ContainerStatuses[0]; status.RestartCount > 0 {
+		t.Fatalf("the operator has ended %d times, last with %v", status.RestartCount, status.LastTerminationState.Terminated)
+	}
+	p := s.Process(t, pod)
+	read := func(files ...string) string {
+		for _, file := range files {
+			if text, err := os.ReadFile(p.Node.Path(fmt.Sprintf("/proc/%d/root/sys/fs/cgroup/%s", p.PID, file))); err == nil {
+				return strings.Fields(string(text))[0]
+			}
+		}
+		return "unknown"
+	}
+	if memory, cpu := read("memory/memory.limit_in_bytes", "memory.max"), read("cpu/cpu.cfs_quota_us", "cpu.max"); memory != strconv.Itoa(30<<20) || cpu != "10000" {
+		t.Errorf("the operator's limits are %s bytes, and %s µs of each 100 ms", memory, cpu)
+	}
+	t.Logf("the operator has %s kB of its own, %s kB of files, a peak of %s bytes charged, and has used %.1f s of CPU",
+		p.Status(t, "RssAnon"), p.Status(t, "RssFile"), read("memory/memory.max_usage_in_bytes", "memory.peak"), p.CPUSeconds(t))
+}
+
+// writes are the API server's counts of requests, of anybody's, to change a kind that the operator may change.
+var writes = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(coredns|deployments|daemonsets|services|configmaps|poddisruptionbudgets|pods|serviceaccounts)",scope="\w*",subresource="(|eviction|scale)",verb="(POST|PUT|PATCH|APPLY|DELETE)".*|^apiserver_request_total\{.*resource="coredns",.*verb="(PUT|PATCH|APPLY)".*`)
+
+func (s site) expectNoWrites(t *testing.T, client *kube.Client) {
+	count := func() []string {
+		metrics, err := client.Request(http.MethodGet).AbsPath("/metrics").DoRaw(t.Context())
+		check(t, err)
+		return append(writes.FindAllString(string(metrics), -1), s.get(t, "events --field-selector=involvedObject.kind=CoreDNS --output=name"))
+	}
+	before := count()
+	if len(before) < 5 {
+		t.Fatalf("the API server counts only %q", before)
+	}
+	time.Sleep(20 * time.Second)
+	if diff := cmp.Diff(before, count()); diff != "" {
+		t.Errorf("something was written:\n%s", diff)
+	}
+}
