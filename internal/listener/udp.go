@@ -2,6 +2,7 @@
 package listener
 
 import (
+	"context"
 	"errors"
 	"iter"
 	"net"
@@ -32,12 +33,15 @@ const (
 
 // UDP serves one address over UDP.
 type UDP struct {
-	engine  *replies.Engine
-	log     logging.Logger
-	sockets []*udp.Socket
-	served  atomic.Pointer[udpService]
-	stopAt  atomic.Int64
-	readers sync.WaitGroup
+	engine   *replies.Engine
+	log      logging.Logger
+	sockets  []*udp.Socket
+	served   atomic.Pointer[udpService]
+	stopAt   atomic.Int64
+	readers  sync.WaitGroup
+	lanes    lanes
+	stopping context.Context
+	stop     context.CancelFunc
 }
 
 type udpService struct {
@@ -51,7 +55,9 @@ func ListenUDP(address netip.AddrPort, count int, engine *replies.Engine, log lo
 	if err != nil {
 		return nil, err
 	}
-	return &UDP{engine: engine, log: log, sockets: sockets}, nil
+	u := &UDP{engine: engine, log: log, sockets: sockets, lanes: lanes{taken: map[way]bool{}}}
+	u.stopping, u.stop = context.WithCancel(context.Background())
+	return u, nil
 }
 
 // Readers is the number of goroutines that wait in system calls.
@@ -64,7 +70,7 @@ func (u *UDP) Port() uint16 { return u.sockets[0].Port() }
 func (u *UDP) Serve(service *replies.Service, unsent *metrics.Counter) {
 	if u.served.Swap(&udpService{service, unsent}) == nil {
 		for _, socket := range u.sockets {
-			u.readers.Go(func() { u.read(socket) })
+			u.readers.Go(func() { u.read(socket, socket) })
 		}
 	}
 }
@@ -72,6 +78,7 @@ func (u *UDP) Serve(service *replies.Service, unsent *metrics.Counter) {
 // Close answers the queries that have come in, and then closes the sockets.
 func (u *UDP) Close() {
 	u.stopAt.Store(int64(clock.Now().Add(drainTime)))
+	u.stop()
 	for _, socket := range u.sockets {
 		socket.Stop()
 	}
@@ -82,8 +89,9 @@ func (u *UDP) Close() {
 	}
 }
 
-func (u *UDP) read(socket *udp.Socket) {
-	batch, responder := socket.NewBatch(), u.engine.NewResponder(&udpSink{u, socket})
+// read answers what comes to a socket, or to one of its lanes.
+func (u *UDP) read(from, socket *udp.Socket) {
+	batch, responder := from.NewBatch(), u.engine.NewResponder(&udpSink{u, socket})
 	defer responder.Close()
 	var (
 		out    []byte
@@ -98,6 +106,9 @@ func (u *UDP) read(socket *udp.Socket) {
 			u.log.Errorf("Reading from UDP port %d: %v", socket.Port(), err)
 			time.Sleep(100 * time.Millisecond)
 			continue
+		}
+		if from == socket && batch.Crowded() {
+			u.relieve(socket, datagrams)
 		}
 		served := u.served.Load()
 		for i := range datagrams {

@@ -95,6 +95,11 @@ func (s *Socket) Queue(reply []byte, remote, local netip.AddrPort) {
 // Flush returns how many replies the system would not take since the last call.
 func (s *Socket) Flush() (failed int) { return int(s.failed.Swap(0)) }
 
+// Lane is for Linux only.
+func (*Socket) Lane(netip.Addr, netip.AddrPort, int) (*Socket, error) {
+	return nil, errors.ErrUnsupported
+}
+
 // Batch reads from a Socket and answers on it. It belongs to one goroutine.
 type Batch struct {
 	socket    *Socket
@@ -105,6 +110,9 @@ type Batch struct {
 
 // NewBatch returns a Batch for the socket.
 func (s *Socket) NewBatch() *Batch { return &Batch{socket: s} }
+
+// Crowded is never true, since the system does not tell.
+func (*Batch) Crowded() bool { return false }
 
 // Read waits for a datagram, which is valid until the next Read. After Stop it ends with net.ErrClosed.
 func (b *Batch) Read() ([]Datagram, error) {

@@ -25,6 +25,7 @@ type Socket struct {
 	pacer    *pacer
 	late     outbox
 	oversize sync.Mutex
+	outlet   *Socket // What a Batch answers through: this one, unless it is a Lane.
 }
 
 // Listen opens sockets for about count readers, with so many bytes of receive buffer each if the system allows.
@@ -85,7 +86,7 @@ func listen(address netip.AddrPort, buffer int, oneFamily bool) (*Socket, error)
 		s.descriptor.Close()
 		return nil, err
 	}
-	s.local = boundAddress(fd)
+	s.local, s.outlet = boundAddress(fd), s
 	return s, nil
 }
 
@@ -150,12 +151,13 @@ func (s *Socket) send(headers []mmsghdr) (int, error) {
 
 // Batch reads from a Socket and answers on it. It belongs to one goroutine.
 type Batch struct {
-	socket    *Socket
-	received  int
-	datagrams [batchSize]Datagram
-	in, out   [batchSize]mmsghdr
-	envelopes [batchSize]envelope
-	buffers   *[batchSize][MaxQuery]byte // Apart, so that the collector need not scan it.
+	socket     *Socket
+	received   int
+	fullInARow int
+	datagrams  [batchSize]Datagram
+	in, out    [batchSize]mmsghdr
+	envelopes  [batchSize]envelope
+	buffers    *[batchSize][MaxQuery]byte // Apart, so that the collector need not scan it.
 }
 
 // NewBatch returns a Batch for the socket.
@@ -174,7 +176,9 @@ func (b *Batch) Read() ([]Datagram, error) {
 	}
 	s.pacer.await(b.received)
 	var err error
-	if b.received, err = mmsg(unix.SYS_RECVMMSG, s.fd, b.in[:], unix.MSG_WAITFORONE); err != nil {
+	if b.received, err = mmsg(unix.SYS_RECVMMSG, s.fd, b.in[:], unix.MSG_WAITFORONE); err != nil && s.outlet != s {
+		return nil, nil // Being connected, a lane hears of replies that its client turned away.
+	} else if err != nil {
 		return nil, os.NewSyscallError("recvmmsg", err)
 	}
 	if s.stopped.Load() && b.received == 1 && b.in[0].length == 0 {
@@ -198,11 +202,11 @@ func (b *Batch) Answer() (failed int) {
 		if len(d.Reply) == 0 {
 			continue
 		}
-		if b.socket.wildcard {
+		if b.socket.outlet.wildcard {
 			controlSize = e.control.set(d.Local.Addr())
 		}
 		e.attach(&b.out[count], d.Reply, controlSize)
 		count++
 	}
-	return b.socket.sendAll(b.out[:count])
+	return b.socket.outlet.sendAll(b.out[:count])
 }

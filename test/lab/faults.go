@@ -51,6 +51,7 @@ func allFaults() []fault {
 		{name: "silent-zone-unlimited", corefile: platformCorefile, run: (*scene).silentZone},
 		{name: "outage", corefile: strings.Replace(kubeadmCorefile, "cache 30", "cache 5", 1), run: (*scene).outage},
 		{name: "noisy-pod", corefile: kubeadmCorefile, run: (*scene).noisyPod},
+		{name: "flooding-pod", corefile: kubeadmCorefile, run: (*scene).floodingPod},
 		{name: "reload", corefile: kubeadmCorefile, run: (*scene).reload},
 		{name: "garbage", corefile: kubeadmCorefile, run: (*scene).garbage},
 		{name: "api-down", corefile: kubeadmCorefile, run: (*scene).apiDown},

@@ -23,6 +23,13 @@ func (s *scene) noisyPod() string {
 	return during(load.Load{Next: anyService, Duration: 4 * time.Second, Rate: 500}, func() { retryLoop(4 * time.Second) })
 }
 
+// floodingPod has one pod ask faster than any server answers, for more names than a cache holds.
+func (s *scene) floodingPod() string {
+	const duration = 3 * time.Second
+	flood := load.Load{Next: load.Stream(clusterQuestion).Prepared(wideNames / 4), Duration: duration, Rate: 400000, From: []byte{troublePod}}
+	return during(load.Load{Next: anyService, Duration: duration, Rate: 500}, func() { flood.UDP() })
+}
+
 // sendGarbage is a broken client that sends cut and corrupted queries.
 func sendGarbage(duration time.Duration) {
 	damaged := func(i int) load.Question { return anyService(i).Damaged() }
