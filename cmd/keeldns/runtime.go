@@ -3,7 +3,6 @@ package main
 import (
 	"os"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/keeldns/keeldns/internal/budget"
 	"github.com/keeldns/keeldns/internal/server"
@@ -21,13 +20,7 @@ func tuneRuntime(options *server.Options) {
 	if len(options.KernelCache) > 0 {
 		options.Budget = options.Budget.WithKernel()
 	}
-	if heap := options.Budget.Heap(); heap > 0 && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(heap)
-	}
-	// Replays allocate nothing, so collecting twice as often is cheap, and a pod's memory is dear.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
+	options.Budget.PaceCollector(os.Getenv)
 	// A goroutine in a system call keeps its processor for up to 10 ms. Without spare ones, all else would wait.
 	cores := runtime.GOMAXPROCS(0)
 	if limit := options.Budget.Limit; limit > 0 {

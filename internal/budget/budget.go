@@ -27,6 +27,8 @@ type Budget struct {
 	Pending int
 	// Connections is the number of TCP and TLS clients, and Backlog the bytes of replies that they have yet to read.
 	Connections, Backlog int
+	// Garbage is the least that the heap may grow by between collections.
+	Garbage int
 	// Kernel is the bytes for the kernel table. It is zero except after WithKernel.
 	Kernel int
 }
@@ -53,6 +55,7 @@ func For(limit int64) Budget {
 		Pending:     usable / 5 / pendingCost,
 		Connections: usable / 8 / connectionCost,
 		Backlog:     min(usable/32, 8*mib),
+		Garbage:     min(usable/8, 4*mib),
 	}
 }
 
