@@ -19,6 +19,7 @@ import (
 	"github.com/keeldns/keeldns/internal/fair"
 	"github.com/keeldns/keeldns/internal/metrics"
 	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/quiet"
 	"github.com/keeldns/keeldns/internal/replies"
 	"github.com/keeldns/keeldns/internal/task"
 )
@@ -30,8 +31,6 @@ const (
 	// Replies are written together, up to so many bytes or so many of them.
 	flushBytes   = 16 << 10
 	flushReplies = 32
-	// socketBuffer keeps the kernel from holding megabytes, at the pod's cost, for a client that does not read.
-	socketBuffer = 16 << 10
 	// lastCall is how long a closing listener still takes what is on its way.
 	lastCall = 50 * time.Millisecond
 )
@@ -61,10 +60,10 @@ type connection struct {
 }
 
 func newConnection(t *TCP, raw *net.TCPConn) *connection {
-	c := &connection{listener: t, raw: raw, stream: raw}
+	c := &connection{listener: t, raw: raw, stream: quiet.Conn(raw)}
 	c.client = pipeline.Client{Remote: addressOf(raw.RemoteAddr()), Local: addressOf(raw.LocalAddr()), Transport: pipeline.TCP}
 	if config := t.served.Load().TLS; config != nil {
-		c.stream, c.client.Transport = tls.Server(raw, config), pipeline.TLS
+		c.stream, c.client.Transport = tls.Server(c.stream, config), pipeline.TLS
 	}
 	return c
 }
@@ -85,7 +84,6 @@ func (c *connection) cut(reason *metrics.Counter) {
 
 func (c *connection) serve() {
 	t := c.listener
-	_, _ = c.raw.SetWriteBuffer(socketBuffer), c.raw.SetReadBuffer(socketBuffer)
 	_ = c.raw.SetDeadline(time.Now().Add(t.served.Load().Read)) // A TLS handshake writes too.
 	stop := context.AfterFunc(t.stopping, func() { _ = c.raw.SetReadDeadline(time.Now().Add(lastCall)) })
 	responder := t.engine.NewResponder(c)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/keeldns/keeldns/internal/logging"
@@ -50,7 +51,7 @@ func ListenTCP(address netip.AddrPort, engine *replies.Engine, connections *Conn
 		text = ":" + strconv.Itoa(int(address.Port()))
 	}
 	// Idle connections are closed long before keep-alives would matter.
-	config := net.ListenConfig{Control: udp.SharePort, KeepAlive: -1}
+	config := net.ListenConfig{Control: prepare, KeepAlive: -1}
 	config.SetMultipathTCP(false)
 	listener, err := config.Listen(context.Background(), "tcp", text)
 	if err != nil {
@@ -60,6 +61,18 @@ func ListenTCP(address netip.AddrPort, engine *replies.Engine, connections *Conn
 	preferSuccessor(t.listener)
 	t.stopping, t.stop = context.WithCancel(context.Background())
 	return t, nil
+}
+
+// socketBuffer keeps the kernel from holding megabytes, at the pod's cost, for a client that does not read.
+const socketBuffer = 16 << 10
+
+// prepare sets the options of a listening socket, whose buffer sizes its connections inherit.
+func prepare(network, address string, conn syscall.RawConn) error {
+	return errors.Join(udp.SharePort(network, address, conn), conn.Control(func(fd uintptr) {
+		for _, option := range []int{syscall.SO_SNDBUF, syscall.SO_RCVBUF} {
+			_ = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, option, socketBuffer) // The system's own size works too.
+		}
+	}))
 }
 
 // Serve answers queries with a Service from now on, on the connections that are open too.

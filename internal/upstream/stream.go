@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/keeldns/keeldns/internal/quiet"
 	"github.com/keeldns/keeldns/internal/task"
 )
 
@@ -55,9 +56,9 @@ func (s *stream) run(ctx context.Context, l *link, secure *tls.Config) error {
 	s.mu.Lock()
 	s.local = raw.LocalAddr().(*net.TCPAddr).AddrPort()
 	s.mu.Unlock()
-	conn := raw
+	conn := quiet.Conn(raw)
 	if secure != nil {
-		conn = tls.Client(raw, secure)
+		conn = tls.Client(conn, secure)
 	}
 	go s.write(ctx, conn)
 

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/keeldns/keeldns/internal/metrics"
+	"github.com/keeldns/keeldns/internal/quiet"
 )
 
 const (
@@ -96,7 +97,7 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return quiet(conn), nil
+	return quiet.Conn(conn), nil
 }
 
 var (
