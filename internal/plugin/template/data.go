@@ -2,6 +2,7 @@ package template
 
 import (
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -55,14 +56,34 @@ func (d *data) Match() []string {
 // Group returns the groups by number and by name.
 func (d *data) Group() map[string]string {
 	if d.groups == nil {
-		d.groups = map[string]string{}
-		for i, group := range d.Match() {
-			if d.groups[strconv.Itoa(i)] = group; i > 0 && d.pattern.GroupNames()[i] != "" {
-				d.groups[d.pattern.GroupNames()[i]] = group
-			}
-		}
+		d.groups = maps.Collect(d.eachGroup)
 	}
 	return d.groups
+}
+
+func (d *data) eachGroup(yield func(key, group string) bool) {
+	for i, group := range d.Match() {
+		if !yield(strconv.Itoa(i), group) || i > 0 && d.pattern.GroupNames()[i] != "" && !yield(d.pattern.GroupNames()[i], group) {
+			return
+		}
+	}
+}
+
+// group is Group()[key], without the map.
+func (d *data) group(key string) (text string, ok bool) {
+	for k, group := range d.eachGroup {
+		if k == key {
+			text, ok = group, true
+		}
+	}
+	return text, ok
+}
+
+func (d *data) matched(i int) (text string, ok bool) {
+	if match := d.Match(); i < len(match) {
+		return match[i], true
+	}
+	return "", false
 }
 
 // Remote returns the client's address.

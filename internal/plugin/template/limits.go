@@ -28,7 +28,9 @@ type output struct {
 	dropsHalfEscapes bool
 }
 
-func (o *output) Write(p []byte) (int, error) {
+func (o *output) Write(p []byte) (int, error) { return o.WriteString(string(p)) }
+
+func (o *output) WriteString(p string) (int, error) {
 	if o.steps++; o.steps > maxSteps {
 		return 0, errTooSlow
 	}

@@ -3,6 +3,7 @@ package template
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"strings"
 	"sync/atomic"
 	gotemplate "text/template"
@@ -17,7 +18,8 @@ const defaultTTL = 3600
 type record struct {
 	section, source string
 	text            *gotemplate.Template
-	// last spares the parser where, as usual, only the owner differs from one query to the next.
+	plain           plain
+	// last spares the parser where, as usual, only the owner or the address differs from one query to the next.
 	last atomic.Pointer[parsed]
 }
 
@@ -42,37 +44,64 @@ func newRecord(section, text string) (*record, error) {
 	for _, part := range compiled.Templates() {
 		meter(part.Root)
 	}
-	return &record{section: section, source: compiled.Root.String(), text: compiled}, nil
+	return &record{section: section, source: compiled.Root.String(), text: compiled, plain: plainOf(compiled.Root)}, nil
+}
+
+func (r *record) render(d *data) (string, error) {
+	out := &output{text: make([]byte, 0, 128), dropsHalfEscapes: strings.Contains(d.Name, `\`)}
+	if r.plain.render(out, d) {
+		return string(out.text), nil
+	}
+	out.text, out.steps = out.text[:0], 0
+	err := r.text.Execute(out, d)
+	return string(out.text), err
 }
 
 // make returns nil if the template renders no record.
 func (r *record) make(d *data) (dns.RR, error) {
-	out := &output{text: make([]byte, 0, 128), dropsHalfEscapes: strings.Contains(d.Name, `\`)}
-	if err := r.text.Execute(out, d); err != nil {
+	text, err := r.render(d)
+	if err != nil {
 		return nil, &recordError{err, r, false}
 	}
-	text := string(out.text)
 	rest, owned := strings.CutPrefix(text, d.Name)
 	if owned = owned && strings.HasPrefix(rest, " "); !owned {
 		rest = text
 	}
-	last := r.last.Load()
-	if last == nil || last.text != rest || last.owned != owned {
-		rr, err := parseRecord(text)
-		if err != nil {
+	rr := r.last.Load().recordFor(rest, owned)
+	if rr == nil {
+		if rr, err = parseRecord(text); err != nil {
 			return nil, &recordError{fmt.Errorf("%s %.200q: %w", r.section, text, err), r, true}
 		}
 		if rr == nil {
 			return nil, nil
 		}
-		last = &parsed{rest, owned, rr}
-		r.last.Store(last)
+		r.last.Store(&parsed{rest, owned, dns.Copy(rr)})
 	}
-	rr := dns.Copy(last.rr)
 	if owned {
 		rr.Header().Name = d.q.Name
 	}
 	return rr, nil
+}
+
+// recordFor returns nil unless the text is the one that was parsed, or differs only in its last word, an IPv4 address.
+func (p *parsed) recordFor(text string, owned bool) dns.RR {
+	if p == nil || p.owned != owned {
+		return nil
+	}
+	if p.text == text {
+		return dns.Copy(p.rr)
+	}
+	a, isA := p.rr.(*dns.A)
+	head := p.text[:strings.LastIndexByte(p.text, ' ')+1]
+	word, sameHead := strings.CutPrefix(text, head)
+	if !isA || !sameHead || strings.ContainsAny(head, ";\n") { // After those, the last word is not the record's.
+		return nil
+	}
+	address, err := netip.ParseAddr(word)
+	if _, oldErr := netip.ParseAddr(p.text[len(head):]); err != nil || oldErr != nil || !address.Is4() {
+		return nil
+	}
+	return &dns.A{Hdr: a.Hdr, A: address.AsSlice()}
 }
 
 var (
