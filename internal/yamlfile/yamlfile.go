@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -31,7 +29,8 @@ func Parse(name, text string) (documents []Value, err error) {
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, syntaxError(name, text, err)
+			line, cause, fix := Diagnose(text, err)
+			return nil, Value{file: name, line: line}.Errorf("this is not valid YAML: %s", strings.TrimSuffix(cause+"; "+fix, "; "))
 		}
 		node, err := expand(root.Content[0], 0, &budget)
 		if err != nil {
@@ -41,22 +40,6 @@ func Parse(name, text string) (documents []Value, err error) {
 			documents = append(documents, document)
 		}
 	}
-}
-
-var (
-	libraryError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-	// The library's own line for these can be a little before or after them.
-	oddIndent = regexp.MustCompile(`(?m)^(\t| *\x{a0})`)
-)
-
-func syntaxError(name, text string, err error) error {
-	parts := libraryError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	cause := parts[2]
-	if at := oddIndent.FindStringIndex(text); at != nil && !strings.HasPrefix(text, "{") {
-		line, cause = 1+strings.Count(text[:at[0]], "\n"), "only plain spaces may indent a line, not tabs or no-break spaces"
-	}
-	return Value{file: name, line: line}.Errorf("this is not valid YAML: %s", cause)
 }
 
 // Given says whether the file has the value, and not as null.

@@ -41,4 +41,8 @@ func TestRKE(t *testing.T) {
 		s.expectPods(t, operatorPods, 1, image)
 		s.expectDNS(t)
 	})
+	step(t, "kubelets that point elsewhere", func(t *testing.T) {
+		s.fails(t, "dns: {provider: coredns}", "install --force",
+			"the replicas answer, but a pod on ", "kubelet has --cluster-dns="+agentAddress+", and the Service kube-dns is at 10.43.0.10")
+	})
 }
