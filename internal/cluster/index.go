@@ -35,6 +35,14 @@ func (x *addressIndex) remove(address netip.Addr, owner *entry) {
 	}
 }
 
+func (x *addressIndex) handOver(address netip.Addr, from, to *entry) {
+	if address.Is4() {
+		x.v4.handOver(key4(address), from, to)
+	} else if bytes := address.As16(); address.Is6() {
+		x.v6.handOver(string(bytes[:]), from, to)
+	}
+}
+
 // at visits the owners of an address, until visit returns false.
 func (x *addressIndex) at(address netip.Addr, visit func(*entry) bool) {
 	x.within(netip.PrefixFrom(address, address.BitLen()), visit)
@@ -135,25 +143,35 @@ func (p *sortedPairs[K]) endBatch() {
 	p.batching, p.batch = false, nil
 }
 
-func (p *sortedPairs[K]) remove(key K, owner *entry) {
-	for run, at := p.seek(key); run < len(p.runs); run, at = run+1, 0 {
+func (p *sortedPairs[K]) find(key K, owner *entry) (run, at int, found bool) {
+	for run, at = p.seek(key); run < len(p.runs); run, at = run+1, 0 {
 		for pairs := p.runs[run]; at < len(pairs); at++ {
-			if pairs[at].key != key {
-				return
+			if pairs[at].key != key || pairs[at].owner == owner {
+				return run, at, pairs[at].key == key
 			}
-			if pairs[at].owner != owner {
-				continue
-			}
-			switch pairs = slices.Delete(pairs, at, at+1); {
-			case len(pairs) == 0:
-				p.runs = slices.Delete(p.runs, run, run+1)
-			case cap(pairs)-len(pairs) > runGrowth+runGrowth/2:
-				p.runs[run] = withRoom(pairs)
-			default:
-				p.runs[run] = pairs
-			}
-			return
 		}
+	}
+	return 0, 0, false
+}
+
+func (p *sortedPairs[K]) handOver(key K, from, to *entry) {
+	if run, at, found := p.find(key, from); found {
+		p.runs[run][at].owner = to
+	}
+}
+
+func (p *sortedPairs[K]) remove(key K, owner *entry) {
+	run, at, found := p.find(key, owner)
+	if !found {
+		return
+	}
+	switch pairs := slices.Delete(p.runs[run], at, at+1); {
+	case len(pairs) == 0:
+		p.runs = slices.Delete(p.runs, run, run+1)
+	case cap(pairs)-len(pairs) > runGrowth+runGrowth/2:
+		p.runs[run] = withRoom(pairs)
+	default:
+		p.runs[run] = pairs
 	}
 }
 

@@ -134,6 +134,7 @@ func (s *Store) link(kind Kind, old, fresh *entry) {
 	}
 	if kind == EndpointSlices {
 		before, after := sliceIn(recordOf(old)), sliceIn(recordOf(fresh))
+		s.indexEndpoints(old, before, fresh, after)
 		s.move(Services, old, before.Service, fresh, after.Service)
 		s.move(ServiceImports, old, before.Import, fresh, after.Import)
 	}
@@ -146,7 +147,7 @@ func recordOf(e *entry) fields {
 	return e.record
 }
 
-// index adds or removes the addresses of an entry.
+// index adds or removes the addresses of a Service or a Pod.
 func (s *Store) index(kind Kind, e *entry, apply func(*addressIndex, netip.Addr, *entry)) {
 	each := func(index *addressIndex, hosts Hosts) {
 		for host := range hosts.All() {
@@ -160,11 +161,23 @@ func (s *Store) index(kind Kind, e *entry, apply func(*addressIndex, netip.Addr,
 		each(&s.externalIPs, service.External)
 	case Pods:
 		each(&s.podIPs, podIn(e.record).Addresses)
-	case EndpointSlices:
-		if slice := sliceIn(e.record); slice.Service != "" {
-			for endpoint := range slice.Endpoints.All() {
-				apply(&s.endpointIPs, endpoint.Address, e)
-			}
+	}
+}
+
+// indexEndpoints hands over the addresses that two versions of a slice have in the same place, which is most of them.
+func (s *Store) indexEndpoints(old *entry, before Slice, fresh *entry, after Slice) {
+	indexed := func(slice Slice) fields {
+		if slice.Service == "" {
+			return ""
+		}
+		return fields(slice.Endpoints)
+	}
+	for going, coming := indexed(before), indexed(after); going != "" || coming != ""; {
+		if gone, come := going.endpoint().Address, coming.endpoint().Address; gone == come {
+			s.endpointIPs.handOver(gone, old, fresh)
+		} else {
+			s.endpointIPs.remove(gone, old)
+			s.endpointIPs.add(come, fresh)
 		}
 	}
 }
