@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/keeldns/keeldns/internal/manifests"
@@ -56,6 +57,14 @@ func TestDropIn(t *testing.T) {
 		s.expectRights(t, agentPods, len(s.Nodes), "0000008000001400") // And BPF.
 		s.expectUntracked(t, s.testNames)
 		s.expectKernelHits(t)
+	})
+	t.Run("our manifest with a watch", func(t *testing.T) {
+		agent.KernelCache, agent.Watch = nil, &manifests.NodeWatch{ConfigMap: "coredns", ServiceAccount: "coredns"}
+		s.deployAgent(t, agent)
+		for _, pod := range s.AwaitPods(t, centralPods, 2) {
+			s.Process(t, pod).Signal(t, syscall.SIGSTOP) // So the answers are the agents' own.
+		}
+		s.expectUntracked(t, s.testNames)
 	})
 }
 

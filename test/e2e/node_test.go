@@ -11,6 +11,9 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"github.com/keeldns/keeldns/internal/manifests"
 	"github.com/keeldns/keeldns/test/e2e/cluster"
 	"github.com/keeldns/keeldns/test/e2e/probe"
@@ -32,9 +35,10 @@ func TestNode(t *testing.T) {
 				s.expectUntracked(t, s.testNames)
 			})
 			t.Run("central restart with new rules", s.testCentralRestart)
-			t.Run("upgrade", s.testUpgrade)
+			t.Run("upgrade", s.testUpgrades)
 			t.Run("SIGSTOP", s.testHungAgents)
 			t.Run("SIGKILL", s.testKilledAgents)
+			t.Run("one address less", s.testOneAddressLess)
 			t.Run("cleanup", s.testCleanup)
 		})
 	}
@@ -106,19 +110,34 @@ func (s *shop) testCentralRestart(t *testing.T) {
 	})
 }
 
-// servingBoth has the agents take the kube-dns address too, so that what follows covers both ways of reaching them.
-func (s *shop) servingBoth() manifests.Node {
-	return manifests.Node{Image: secondImage, ServiceAddresses: []netip.Addr{s.KubeDNS()}}
+// upgrade holds the own address and the kube-dns address to no loss, whoever serves them, until done has returned.
+func (s *shop) upgrade(t *testing.T, agent manifests.Node, done func()) {
+	agent.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.FromString("100%"))} // To save time.
+	expectNoLoss(t, s.lossesDuring(t, func() {
+		s.deployAgent(t, agent)
+		done()
+	}, s.ClusterDNS, s.KubeDNS()))
 }
 
-func (s *shop) testUpgrade(t *testing.T) {
+// testUpgrades leaves the agents with the kube-dns address too, so that what follows covers both ways of reaching them.
+func (s *shop) testUpgrades(t *testing.T) {
 	s.Load(t, secondImage, cluster.KeeldnsImage(t))
-	t.Run("new image", func(t *testing.T) {
-		expectNoLoss(t, s.lossesDuring(t, func() { s.deployAgent(t, manifests.Node{Image: secondImage}) }, s.ClusterDNS))
-	})
-	// The new address is not probed: a few queries to it can be lost as it passes from kube-proxy to an agent.
-	t.Run("one more address", func(t *testing.T) {
-		expectNoLoss(t, s.lossesDuring(t, func() { s.deployAgent(t, s.servingBoth()) }, s.ClusterDNS))
+	agent := manifests.Node{Image: firstImage, ServiceAddresses: []netip.Addr{s.KubeDNS()}}
+	t.Run("one more address", func(t *testing.T) { s.upgrade(t, agent, func() {}) })
+	agent.Image = secondImage
+	t.Run("new image", func(t *testing.T) { s.upgrade(t, agent, func() {}) })
+}
+
+func (s *shop) testOneAddressLess(t *testing.T) {
+	s.upgrade(t, manifests.Node{Image: secondImage}, func() {
+		s.Eventually(t, func() error {
+			for _, n := range s.Nodes {
+				if traces := strings.Join(agentTraces(t, n), ""); strings.Contains(traces, s.KubeDNS().String()+"/32") {
+					return fmt.Errorf("left on %s:\n%s", n.Name, traces)
+				}
+			}
+			return nil
+		})
 	})
 }
 
