@@ -9,6 +9,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/demo"
+	"github.com/keeldns/keeldns/internal/inspect"
 	"github.com/keeldns/keeldns/internal/server"
 )
 
@@ -42,7 +43,8 @@ func runDemo(args []string) error {
 		return err
 	}
 	source := corefile.Text{Path: "demo", Content: demo.Corefile(address.Port(), *upstream)}
-	return runServer(server.Options{Corefile: source.Path, Source: source, Objects: objects, Quiet: true}, func(*server.Server) error {
+	options := server.Options{Corefile: source.Path, Source: source, Objects: objects, InspectPort: inspect.ServerPort, Quiet: true}
+	return runServer(options, func(*server.Server) error {
 		fmt.Printf("The cluster is %s; changes to that file show at once.\n", objects)
 		return demo.Tour(os.Stdout, address)
 	}, nil)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/budget"
 	"github.com/keeldns/keeldns/internal/corefile"
+	"github.com/keeldns/keeldns/internal/inspect"
 	"github.com/keeldns/keeldns/internal/logging"
 	"github.com/keeldns/keeldns/internal/node"
 	"github.com/keeldns/keeldns/internal/server"
@@ -41,7 +42,7 @@ func calledAsNode(args []string) bool {
 func runNode(args []string) error {
 	var (
 		flags   = newFlags(nodeUsage)
-		common  = addServerFlags(flags)
+		common  = addServerFlags(flags, inspect.AgentPort)
 		options = node.AddFlags(flags)
 		ready   = flags.Bool("ready", false, "only check that -pidfile has been written")
 		cleanUp = flags.Bool("cleanup", false, "only remove the link and the rules")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/directives"
+	"github.com/keeldns/keeldns/internal/inspect"
 	"github.com/keeldns/keeldns/internal/kernel"
 	"github.com/keeldns/keeldns/internal/logging"
 	"github.com/keeldns/keeldns/internal/server"
@@ -51,8 +52,8 @@ type serverFlags struct {
 	showPlugins, showVersion bool
 }
 
-func addServerFlags(flags *flag.FlagSet) *serverFlags {
-	f := &serverFlags{options: server.Options{Port: 53}}
+func addServerFlags(flags *flag.FlagSet, inspectPort uint16) *serverFlags {
+	f := &serverFlags{options: server.Options{Port: 53, InspectPort: inspectPort}}
 	flags.StringVar(&f.conf, "conf", "", "the Corefile's `path`, or stdin (default \"Corefile\")")
 	flags.StringVar(&f.pidFile, "pidfile", "", "write the process ID to this `path`")
 	flags.BoolVar(&f.showPlugins, "plugins", false, "list the directives and exit")
@@ -66,6 +67,8 @@ func addServerFlags(flags *flag.FlagSet) *serverFlags {
 	})
 	flags.Func("dns.port", "the `port` of server blocks that name none (default 53)", portFlag(&f.options.Port))
 	flags.Func("p", "short for -dns.`port`", portFlag(&f.options.Port))
+	flags.Func(inspect.PortFlag, fmt.Sprintf("the loopback `port` for keeldns explain and top, or 0 for none (default %d)", inspectPort),
+		portFlag(&f.options.InspectPort))
 	return f
 }
 
@@ -81,7 +84,7 @@ func (f *serverFlags) printedInfo() bool {
 
 func serve(args []string) (err error) {
 	flags := newFlags(serveUsage)
-	f := addServerFlags(flags)
+	f := addServerFlags(flags, inspect.ServerPort)
 	if err := parseFlags(flags, args); err != nil || f.printedInfo() {
 		return err
 	}

@@ -76,16 +76,8 @@ func read(name string, input io.Reader, beside volume, options Options) Result {
 	var (
 		whole    = &text{file: name, content: content}
 		report   = new(corefile.Report)
-		subjects []subject
+		subjects = subjectsOf(whole, beside, report)
 	)
-	switch {
-	case strings.TrimSpace(content) == "":
-		report.Errorf(corefile.Pos{File: name}, "it is empty")
-	case isYAML(name, content):
-		subjects = (&document{whole, report, map[int][]int{}}).subjects()
-	default:
-		subjects = []subject{{corefile: whole, name: filepath.Base(name), beside: beside, probes: allProbes()}}
-	}
 	result := Result{File: name, Problems: []Problem{}, Truncated: report.Full()}
 	for _, p := range report.Problems() {
 		result.Problems = append(result.Problems, whole.problem(p))
@@ -103,6 +95,17 @@ func read(name string, input io.Reader, beside volume, options Options) Result {
 	result.Unchecked = slices.Compact(result.Unchecked)
 	result.OK = result.count(Error) == 0 && (!options.Strict || len(result.Problems) == 0)
 	return result
+}
+
+func subjectsOf(whole *text, beside volume, report *corefile.Report) []subject {
+	switch {
+	case strings.TrimSpace(whole.content) == "":
+		report.Errorf(corefile.Pos{File: whole.file}, "it is empty")
+		return nil
+	case isYAML(whole.file, whole.content):
+		return (&document{whole, report, map[int][]int{}}).subjects()
+	}
+	return []subject{{corefile: whole, name: filepath.Base(whole.file), beside: beside, probes: allProbes()}}
 }
 
 func (s subject) check(options Options, result *Result) {

@@ -47,7 +47,8 @@ type control struct {
 	mtu atomic.Uint32
 	_   [48]byte
 	// ports is 1 for each that is served.
-	ports [1 << 16]byte
+	ports   [1 << 16]byte
+	samples samples
 }
 
 type header struct {

@@ -39,6 +39,7 @@ func (s steps) answer() {
 	s.checkMTU()
 	s.finishHeaders()
 	s.writeUDPChecksum()
+	s.sampleHit()
 	s.send()
 }
 

@@ -35,6 +35,7 @@ type store struct {
 	// count hears of a record's hits, at the latest when it is removed.
 	count     func(r record, a replies.Account, hits uint32)
 	evictions *metrics.Counter
+	watcher   *watcher // Nil unless somebody is watching.
 
 	notes         []note // A circular queue in the order of the ring.
 	oldest, noted int
@@ -222,6 +223,7 @@ func (s *store) push(tag uint64, r record, n note) {
 }
 
 func (s *store) remove(n *note) {
+	s.drainSamples()
 	s.cells[n.cell].Swap(0) // Unlike Store, it also comes before all later writes.
 	s.settle(n)
 	n.cell, n.account = removed, replies.Account{}

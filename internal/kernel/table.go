@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sys/unix"
 
+	"github.com/keeldns/keeldns/internal/change"
 	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/metrics"
 	"github.com/keeldns/keeldns/internal/pipeline"
@@ -86,7 +87,7 @@ func (t *Table) kernelTime(i clock.Instant) uint64 { return t.epoch + uint64(i) 
 
 // Offer implements replies.Mirror. It never waits: a query that matters will come again.
 func (t *Table) Offer(r replies.Replay, e *pipeline.Exchange) {
-	if len(e.Request.Packet) > maxQuery || len(e.Reply) > maxReply || !t.mu.TryLock() {
+	if outsize(e) || !t.mu.TryLock() {
 		return
 	}
 	defer t.mu.Unlock()
@@ -115,6 +116,22 @@ func (t *Table) Offer(r replies.Replay, e *pipeline.Exchange) {
 		*draft.header() = h
 		t.store.put(hash, cell, draft[:size], r.Account())
 	}
+}
+
+// Fits implements replies.Mirror.
+func (*Table) Fits(r replies.Replay, e *pipeline.Exchange) bool {
+	ageing, dependencies := 0, map[change.Dependency]bool{}
+	for range r.Reply().AgeingTTLs {
+		ageing++
+	}
+	for _, d := range r.Dependencies() {
+		dependencies[d] = true
+	}
+	return !outsize(e) && ageing <= maxAgeing && len(dependencies) <= maxDependencies
+}
+
+func outsize(e *pipeline.Exchange) bool {
+	return len(e.Request.Packet) > maxQuery || len(e.Reply) > maxReply
 }
 
 // describe returns a reply's terms as the program reads them, if they fit.

@@ -3,6 +3,7 @@
 package kernel
 
 import (
+	"context"
 	"errors"
 
 	"github.com/keeldns/keeldns/internal/pipeline"
@@ -19,6 +20,12 @@ func Open(Options) (*Table, error) {
 
 // Offer does nothing.
 func (*Table) Offer(replies.Replay, *pipeline.Exchange) {}
+
+// Fits is never true.
+func (*Table) Fits(replies.Replay, *pipeline.Exchange) bool { return false }
+
+// Watch does nothing.
+func (*Table) Watch(context.Context, func(*pipeline.Exchange)) {}
 
 // Serve does nothing.
 func (*Table) Serve(map[uint16][]*replies.Service) {}

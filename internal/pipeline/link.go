@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -126,6 +127,8 @@ func (t *Trace) NoteAnswer(q *Query, a *Answer) {
 	case errors.Is(a.Err, ErrNotAsked):
 	case known:
 		t.noteChanges(was, now)
+	case errors.Is(a.Err, ErrUnanswered):
+		t.note("no directive of the block answers, so the query fails")
 	case a.Err != nil:
 		t.note(fmt.Sprintf("answers %s: %v", wire.RcodeName(a.Rcode), a.Err))
 	case t.stage.explained:
@@ -136,6 +139,18 @@ func (t *Trace) NoteAnswer(q *Query, a *Answer) {
 	default:
 		t.note("answers " + wire.RcodeName(a.Rcode))
 	}
+	if !known && t.depth == 0 {
+		t.Cause = t.lastNote()
+	}
+}
+
+func (t *Trace) lastNote() string {
+	for _, step := range slices.Backward(t.Steps) {
+		if directive, _, _ := strings.Cut(step.Text, " "); len(step.Notes) > 0 {
+			return strings.TrimSpace(directive + " " + step.Notes[len(step.Notes)-1])
+		}
+	}
+	return ""
 }
 
 func (t *Trace) noteChanges(was, now outline) {
@@ -182,6 +197,7 @@ func (t *Trace) noteSite(q *Query, site *Site, takes bool) {
 	switch t.noteTerms(q.Reuse); {
 	case site.Rule == Rule{}:
 		t.note(fmt.Sprintf("no server block takes %s in class %s", q.Name, dns.Class(q.Class)))
+		t.Cause = t.lastNote()
 	case site.Filter == nil:
 		t.note("")
 	case takes:

@@ -39,6 +39,13 @@ type Step struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
+// Onward is a question for upstreams.
+type Onward struct {
+	Name      string           `json:"name"`
+	Type      uint16           `json:"type"`
+	Upstreams []netip.AddrPort `json:"upstreams"`
+}
+
 // Trace is the record of one query's way. A traced query changes nothing that other queries could notice: its
 // observers are never told, and a stage that keeps or counts in any other way must ask Query.Traced first.
 type Trace struct {
@@ -48,8 +55,12 @@ type Trace struct {
 	Steps []Step
 	// Hints say what may have been meant in the place of a missing name.
 	Hints []string
-	// Upstreams are those of the last forward line that was reached.
-	Upstreams []netip.AddrPort
+	// Cause is the note that comes closest to why the answer is what it is, with its directive's name.
+	Cause string
+	// Onward is what the last forward line on the way passes on, if there is one.
+	Onward Onward
+	// Unasked says that NoUpstream has kept something out of the answer.
+	Unasked bool
 	// Kept says that a cache would have stored the answer, so that the next one could be replayed.
 	Kept bool
 	// Personal, Conditional and Witness are the first rules that made the answer one query's own, that limited it to
@@ -91,12 +102,12 @@ func (t *Trace) Hintf(format string, args ...any) {
 
 // Retrace shows where a stored answer came from, by sending a copy of q to h. No upstream is asked.
 func (t *Trace) Retrace(q *Query, h Handler) {
-	noUpstream, retracing, kept := t.NoUpstream, t.retracing, t.Kept
+	noUpstream, retracing, kept, unasked := t.NoUpstream, t.retracing, t.Kept, t.Unasked
 	t.NoUpstream, t.retracing = true, true
 	copied := *q
 	copied.Reuse = new(Reuse)
 	t.lookUp(&copied, h)
-	t.NoUpstream, t.retracing, t.Kept = noUpstream, retracing, kept
+	t.NoUpstream, t.retracing, t.Kept, t.Unasked = noUpstream, retracing, kept, unasked
 }
 
 // Retracing reports whether the query is Retrace's.

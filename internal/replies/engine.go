@@ -8,6 +8,7 @@ import (
 	"github.com/keeldns/keeldns/internal/metrics"
 	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/task"
+	"github.com/keeldns/keeldns/internal/traffic"
 )
 
 // maxIdleJobs covers the swing in waiting queries of a busy server, whose stacks need not then be grown again.
@@ -19,6 +20,8 @@ type Engine struct {
 	Replays *metrics.Counter
 	// Mirror may be set before the first query.
 	Mirror Mirror
+	// Recorder is nil unless somebody watches the traffic.
+	Recorder atomic.Pointer[traffic.Recorder]
 	// Stacktrace adds the stack to the log line for a panic.
 	Stacktrace atomic.Bool
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/traffic"
 	"github.com/keeldns/keeldns/internal/wire"
 )
 
@@ -109,6 +110,9 @@ func (j *job) observe(reply []byte) {
 	j.exchange.Reply, j.exchange.Took = reply, max(0, clock.Now().Sub(j.exchange.Arrived))
 	for _, o := range j.query.Reuse.Observers() {
 		o.Observe(&j.exchange)
+	}
+	if recorder := j.engine.Recorder.Load(); recorder != nil {
+		recorder.Offer(&j.exchange, traffic.Pipeline, &j.trip.Forwarding)
 	}
 }
 

@@ -1,6 +1,8 @@
 package replies
 
 import (
+	"slices"
+
 	"github.com/keeldns/keeldns/internal/change"
 	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/pipeline"
@@ -12,22 +14,47 @@ type Mirror interface {
 	// Offer tells of a reply that has just been stored, or replayed, and that any UDP client of the same address and
 	// family may get. It runs on a listener's time, and must not keep the Exchange.
 	Offer(r Replay, e *pipeline.Exchange)
+	// Fits reports whether such an Offer could be taken.
+	Fits(r Replay, e *pipeline.Exchange) bool
 }
 
 // Replay is a reply in the table. It stays valid, and the same, after the table has dropped it.
 type Replay struct{ entry *entry }
 
 func (e *Engine) offer(kept *entry, exchange *pipeline.Exchange) {
-	s := &kept.Value
-	if e.Mirror == nil || exchange.Client.Transport != pipeline.UDP || s.terms.Conditional() || s.reply.Rotates() {
-		return
+	if e.Mirror != nil && unmirrored(&kept.Value, &exchange.Client) == mirrorable {
+		e.Mirror.Offer(Replay{kept}, exchange)
 	}
-	for _, o := range s.observers {
-		if _, ok := o.(pipeline.Tally); !ok {
-			return
-		}
+}
+
+// hindrance is why a Mirror is not offered a reply.
+type hindrance int
+
+const (
+	mirrorable hindrance = iota
+	overStream
+	conditional
+	rotating
+	witnessed
+)
+
+func unmirrored(s *stored, client *pipeline.Client) hindrance {
+	switch {
+	case client.Transport != pipeline.UDP:
+		return overStream
+	case s.terms.Conditional():
+		return conditional
+	case s.reply.Rotates():
+		return rotating
+	case slices.ContainsFunc(s.observers, isWitness):
+		return witnessed
 	}
-	e.Mirror.Offer(Replay{kept}, exchange)
+	return mirrorable
+}
+
+func isWitness(o pipeline.Observer) bool {
+	_, counts := o.(pipeline.Tally)
+	return !counts
 }
 
 // Reply is the reply, with its TTLs as they were at AgesFrom.

@@ -13,6 +13,7 @@ import (
 	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/task"
+	"github.com/keeldns/keeldns/internal/traffic"
 	"github.com/keeldns/keeldns/internal/wire"
 )
 
@@ -112,6 +113,11 @@ func (r *Responder) Settle() {
 		e := &r.exchanges[i]
 		e.Took = max(0, now.Sub(e.Arrived))
 		r.tell(hit, e)
+	}
+	if recorder := r.engine.Recorder.Load(); recorder != nil {
+		for i := range r.replayed {
+			recorder.Offer(&r.exchanges[i], traffic.ReplyTable, nil)
+		}
 	}
 	r.engine.Replays.Add(r.shard, uint64(len(r.replayed)))
 	clear(r.replayed)

@@ -46,9 +46,16 @@ func (t *Table) Size() (entries, bytes int) { return t.entries.Size() }
 func (t *Table) Clear() { t.entries.Clear() }
 
 func (t *Table) find(key []byte, client *pipeline.Client, now clock.Instant) *entry {
+	e := t.peek(key, client, now)
+	if e != nil {
+		e.Use()
+	}
+	return e
+}
+
+func (t *Table) peek(key []byte, client *pipeline.Client, now clock.Instant) *entry {
 	for e := t.entries.Find(key); e != nil; e = e.Sibling() {
 		if s := &e.Value; s.current(now) && s.terms.Admit(client) {
-			e.Use()
 			return e
 		}
 	}
@@ -56,14 +63,23 @@ func (t *Table) find(key []byte, client *pipeline.Client, now clock.Instant) *en
 }
 
 func (t *Table) keep(key []byte, reply wire.Reply, client *pipeline.Client, q *pipeline.Query, a *pipeline.Answer) *entry {
-	if len(key) > maxKey || q.Reuse.End() <= q.Now || !q.Reuse.Repeatable(pipeline.Mark{}, a) {
+	if !keepable(key, q, a) {
 		return nil
 	}
+	e := newEntry(key, reply, q, a)
+	t.entries.Put(e, e.Value.terms.Size()+q.Reuse.Retained(), func(old *stored) bool { return !old.current(q.Now) || old.terms.Admit(client) })
+	return e
+}
+
+func keepable(key []byte, q *pipeline.Query, a *pipeline.Answer) bool {
+	return len(key) <= maxKey && q.Now < q.Reuse.End() && q.Reuse.Repeatable(pipeline.Mark{}, a)
+}
+
+func newEntry(key []byte, reply wire.Reply, q *pipeline.Query, a *pipeline.Answer) *entry {
 	e, room := table.NewEntry[stored](key, reply.Size())
 	s := &e.Value
 	s.until, s.agesFrom, s.reply = q.Reuse.End(), a.AgesFrom, reply.CopyTo(room)
 	s.terms, s.observers = q.Reuse.Terms(pipeline.Mark{}, s.fewDependencies[:]), append(s.fewObservers[:0], q.Reuse.Observers()...)
-	t.entries.Put(e, s.terms.Size()+q.Reuse.Retained(), func(old *stored) bool { return !old.current(q.Now) || old.terms.Admit(client) })
 	return e
 }
 

@@ -2,9 +2,11 @@
 package server
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/keeldns/keeldns/internal/budget"
@@ -41,6 +43,8 @@ type Options struct {
 	Endpoints []plugin.Endpoint
 	// AwaitHTTP serves DNS even while another program holds an HTTP address, and takes that once it is free.
 	AwaitHTTP bool
+	// InspectPort is where explain and top reach the server, on loopback. With zero they cannot.
+	InspectPort uint16
 	// Quiet leaves out the list of zones at the start.
 	Quiet  bool
 	Output *logging.Output
@@ -64,6 +68,10 @@ type Server struct {
 	stopping    chan struct{}
 	background  sync.WaitGroup
 
+	process       string                     // Random, to tell it from any other.
+	inspected     atomic.Pointer[generation] // The current one, for those who cannot wait for mu.
+	endInspection func()
+
 	mu      sync.Mutex // Held through a whole reload.
 	current *generation
 	// waiting is a Corefile that has no view of the cluster yet. It is kept so that its watch goes on until the next try.
@@ -81,9 +89,8 @@ type generation struct {
 	services []*replies.Service // One for each of the Servers.
 }
 
-// Start serves a Corefile. With a state folder it falls back on the last good one.
-func Start(options Options) (*Server, error) {
-	s := &Server{options: options, log: options.Output.Logger(), stopping: make(chan struct{})}
+func newServer(options Options) *Server {
+	s := &Server{options: options, log: options.Output.Logger(), stopping: make(chan struct{}), process: rand.Text()}
 	s.host = &plugin.Host{
 		Log: s.log, Metrics: metrics.NewRegistry(), Budget: options.Budget,
 		Objects: options.Objects, StateDir: options.StateDir, Stopping: s.stopping,
@@ -92,6 +99,12 @@ func Start(options Options) (*Server, error) {
 	s.connections = listener.NewConnections(options.Budget.Connections, options.Budget.Backlog, s.host.Metrics)
 	s.unrouted = prometheus.Count(s.host.Metrics, pipeline.HandlerFunc((*pipeline.Query).Refuse))
 	s.meters = newMeters(s.host.Metrics, options.Output, options.Budget)
+	return s
+}
+
+// Start serves a Corefile. With a state folder it falls back on the last good one.
+func Start(options Options) (*Server, error) {
+	s := newServer(options)
 	s.kernel = s.startKernelTier()
 
 	s.mu.Lock()
@@ -106,6 +119,7 @@ func Start(options Options) (*Server, error) {
 		s.kernel.close()
 		return nil, err
 	}
+	s.endInspection = s.startInspection()
 	return s, nil
 }
 
@@ -149,13 +163,9 @@ func (s *Server) reload(text *reading) error {
 
 // apply puts a Corefile in service. All that can fail comes before anything that clients would notice.
 func (s *Server) apply(text *reading) error {
-	loader := directives.Loader(s.options.Source, s.options.Port)
-	checked := loader.Check(s.options.Corefile, text.blocks, text.report)
-	if err := text.report.Err(); err != nil {
+	checked, err := s.check(text)
+	if err != nil {
 		return err
-	}
-	if len(checked.Blocks) == 0 {
-		return fmt.Errorf("%s: there is no server block", s.options.Corefile)
 	}
 	// From here on a failure may pass, as with a port that is busy, so the same text is worth another try.
 	s.tried = digest{}
@@ -189,6 +199,17 @@ func (s *Server) apply(text *reading) error {
 		s.log.Plugin("reload").Infof("Running configuration SHA512 = %x", text.digest)
 	}
 	return nil
+}
+
+func (s *Server) check(text *reading) (*config.Config, error) {
+	checked := directives.Loader(s.options.Source, s.options.Port).Check(s.options.Corefile, text.blocks, text.report)
+	if err := text.report.Err(); err != nil {
+		return nil, err
+	}
+	if len(checked.Blocks) == 0 {
+		return nil, fmt.Errorf("%s: there is no server block", s.options.Corefile)
+	}
+	return checked, nil
 }
 
 func (s *Server) build(checked *config.Config) (*generation, error) {
@@ -240,6 +261,7 @@ func (s *Server) switchTo(next *generation, bound sockets) {
 	s.engine.Stacktrace.Store(next.settings.Stacktrace || next.settings.Debug)
 	previous, unused := s.current, s.sockets.without(bound)
 	s.current, s.sockets = next, bound
+	s.inspected.Store(next)
 	s.meters.serving(next)
 	s.serve(next, bound)
 	s.awaitHTTP(next, true)
@@ -335,6 +357,7 @@ func (s *Server) Stop(hurry <-chan struct{}) {
 		case <-hurry:
 		}
 	}
+	s.endInspection()
 	s.kernel.close()
 	s.sockets.close()
 	s.background.Wait()

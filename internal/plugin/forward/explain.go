@@ -1,6 +1,8 @@
 package forward
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,27 +15,39 @@ import (
 )
 
 // explain notes the route's upstreams, and reports whether they may be asked.
-func (r route) explain(t *pipeline.Trace) bool {
+func (r route) explain(q *pipeline.Query) bool {
+	t := q.Trace()
 	t.Use(r.line)
-	t.Upstreams = nil
+	t.Onward = pipeline.Onward{Name: q.Name, Type: q.Type}
 	var names []string
 	for _, s := range r.group.Statuses() {
-		if t.Upstreams = append(t.Upstreams, s.Address); s.Trouble != nil {
+		if t.Onward.Upstreams = append(t.Onward.Upstreams, s.Address); s.Trouble != nil {
 			t.Notef("avoids %s: %v", s.Address, s.Trouble)
 		}
 		names = append(names, s.Address.String())
 	}
-	for _, d := range r.destinations {
-		if d.host != "" {
-			names = append(names, d.host)
-		}
+	if r.offline {
+		names = r.written()
 	}
 	if t.Retracing() {
 		t.Notef("got it from %s", strings.Join(names, " or "))
 	} else if t.NoUpstream {
 		t.Notef("would ask %s", strings.Join(names, " or "))
 	}
+	t.Unasked = t.Unasked || t.NoUpstream
 	return !t.NoUpstream
+}
+
+// written names the upstreams as the Corefile does, for a machine that is not the one to serve it.
+func (r *rule) written() (names []string) {
+	for _, d := range r.destinations {
+		if d.file != "" {
+			names = append(names, "a nameserver in "+d.file)
+		} else {
+			names = append(names, cmp.Or(d.host, d.Address.String()))
+		}
+	}
+	return slices.Compact(names)
 }
 
 func noteOutcome(t *pipeline.Trace, o *upstream.Outcome) {

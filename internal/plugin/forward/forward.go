@@ -27,7 +27,8 @@ type forwarder struct {
 
 type route struct {
 	*rule
-	group *upstream.Group
+	group   *upstream.Group
+	offline bool
 }
 
 type networkKey struct{}
@@ -57,7 +58,7 @@ func build(env *plugin.Env, source corefile.Source, rules []*rule, next pipeline
 		if err := followTargets(env, source, r, group); err != nil {
 			return nil, err
 		}
-		f.routes = append(f.routes, route{r, group})
+		f.routes = append(f.routes, route{r, group, env.Offline})
 	}
 	return f, nil
 }
@@ -86,7 +87,7 @@ var errOwnProbe = errors.New("the loop probe came back")
 
 func (f *forwarder) ask(q *pipeline.Query, r route) *pipeline.Answer {
 	switch {
-	case q.Traced() && !r.explain(q.Trace()):
+	case q.Traced() && !r.explain(q):
 		return q.Fail(dns.RcodeServerFailure, pipeline.ErrNotAsked)
 	case q.Type == dns.TypeHINFO && r.group.Looped(q.Name):
 		return q.Fail(dns.RcodeServerFailure, errOwnProbe)

@@ -115,10 +115,12 @@ func (z *zone) explainFront(t *pipeline.Trace, n *name, service cluster.Service,
 	case n.front == "", !selection.Empty():
 	case n.Endpoint != "":
 		t.Notef("finds no ready endpoint named %s", n.Endpoint)
+		t.Hintf("Only a ready pod of %s has a name, and for a host name its spec needs hostname and subdomain.", catalog.Named(n.key))
 	case n.Zone != "":
 		t.Notef("finds no ready endpoint in the topology zone %s", n.Zone)
 	default:
-		t.Notef("finds no port %s; its named ports are: %s", n.front, catalog.Few(c.ports))
+		t.Notef("finds no port %s", n.front)
+		t.Hintf("The named ports of %s are: %s", catalog.Named(n.key), catalog.Few(c.ports))
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/miekg/dns"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/keeldns/keeldns/internal/cluster"
@@ -73,7 +72,7 @@ func parse(s *plugin.Setup) plugin.Builder {
 	if o.scope.Pods = o.pods == podsVerified; o.scope.Pods {
 		o.scope.PodLabels = s.Has("metadata")
 		if s.Has("autopath") {
-			o.hostSearch = hostSearch(s.Source)
+			o.hostSearch = plugin.HostSearch(s.Source)
 		}
 	}
 	return o.build
@@ -184,14 +183,4 @@ func selector(a *corefile.Args) string {
 		return ""
 	}
 	return parsed.String()
-}
-
-func hostSearch(source corefile.Source) (domains []string) {
-	text, _ := source.Read("/etc/resolv.conf", 1<<20) // Without the file there is nothing to append.
-	if config, err := dns.ClientConfigFromReader(strings.NewReader(text)); err == nil {
-		for _, domain := range config.Search {
-			domains = append(domains, dnsname.Canonical(domain))
-		}
-	}
-	return domains
 }

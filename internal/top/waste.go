@@ -1,0 +1,46 @@
+package top
+
+import (
+	"strings"
+
+	"github.com/keeldns/keeldns/internal/dnsname"
+)
+
+// searchPath tells a name that a resolver has made up from one that an application has asked for.
+type searchPath struct {
+	domain     string
+	hostSearch []string
+	namespaces map[string]bool
+}
+
+// stem is for a name that does not exist. If the name looks like a step along the search path of a pod in the given
+// namespace, which may be unknown, it returns what the application wrote. A name that could be a Service's is not one.
+func (s searchPath) stem(name, namespace string) (stem string, wasted bool) {
+	if front, ok := strings.CutSuffix(name, ".svc."+s.domain); ok {
+		dot := strings.LastIndexByte(front, '.')
+		short, last := front[:max(dot, 0)], front[dot+1:]
+		switch own := last == namespace || namespace == "" && s.namespaces[last]; {
+		case own && short != "" && namesService(short):
+			return "", false
+		case own && short != "":
+			return short, true
+		}
+		return front, short == "" || !s.namespaces[last]
+	}
+	if front, ok := strings.CutSuffix(name, "."+s.domain); ok {
+		return front, !strings.HasSuffix(front, ".pod")
+	}
+	for _, domain := range s.hostSearch {
+		if name != domain && dnsname.Under(name, domain) {
+			front := dnsname.Relative(name, domain)
+			return front, strings.Contains(front, ".")
+		}
+	}
+	return "", false
+}
+
+// namesService reports whether the labels before a namespace are SERVICE, or _PORT._PROTOCOL.SERVICE.
+func namesService(labels string) bool {
+	dots := strings.Count(labels, ".")
+	return dots == 0 || dots == 2 && labels[0] == '_'
+}
