@@ -152,6 +152,13 @@ func set(base asm.Register, offset int, value int32, size asm.Size) asm.Instruct
 	return asm.Instruction{OpCode: asm.StoreImmOp(size), Dst: base, Offset: int16(offset), Constant: int64(value)}
 }
 
+// atomically sets the constant itself, since asm's encoder leaves it zero, which makes every operation a plain add.
+func atomically(op asm.AtomicOp, base asm.Register, offset int, src asm.Register, size asm.Size) asm.Instruction {
+	instruction := op.Mem(base, src, size, int16(offset))
+	instruction.Constant = int64(op >> 8)
+	return instruction
+}
+
 // swapOrder converts between the network's byte order and the machine's.
 func swapOrder(r asm.Register, size asm.Size) asm.Instruction { return asm.HostTo(asm.BE, r, size) }
 

@@ -53,14 +53,15 @@ func (s steps) sampleHit() {
 		asm.JEq.Imm(asm.R0, 0, done))
 	s.emit(asm.LoadImm(asm.R1, hashMixer, asm.DWord), asm.Mul.Reg(asm.R1, rNow), asm.RSh.Imm(asm.R1, 33), asm.JGE.Reg(asm.R1, asm.R0, done))
 
-	s.emit(asm.Mov.Imm(asm.R1, 1), asm.FetchAdd.Mem(asm.R2, asm.R1, asm.Word, int16(unsafe.Offsetof(samples{}.drawn))),
+	s.emit(asm.Mov.Imm(asm.R1, 1), atomically(asm.FetchAdd, asm.R2, int(unsafe.Offsetof(samples{}.drawn)), asm.R1, asm.Word),
 		asm.And.Imm(asm.R1, sampleSlots-1), asm.Mul.Imm(asm.R1, int32(size)))
 	s.locate(slot, s.tableMap, start+int(unsafe.Offsetof(samples{}.slots)), asm.R1, (sampleSlots-1)*size)
 	for i := 0; i < s.addressSize; i += 4 {
 		s.emit(load(asm.R1, rScratch, s.in(s.source+i), asm.Word), save(slot, i, asm.R1, asm.Word))
 	}
 	s.emit(load(asm.R1, rScratch, scratchCell, asm.DWord), save(slot, int(unsafe.Offsetof(sampleSlot{}.cell)), asm.R1, asm.DWord))
-	s.emit(load(asm.R1, rScratch, scratchCellValue, asm.DWord), asm.Xchg.Mem(slot, asm.R1, asm.DWord, int16(unsafe.Offsetof(sampleSlot{}.cellValue))))
+	s.emit(load(asm.R1, rScratch, scratchCellValue, asm.DWord),
+		atomically(asm.Xchg, slot, int(unsafe.Offsetof(sampleSlot{}.cellValue)), asm.R1, asm.DWord))
 	s.mark(done)
 }
 

@@ -55,7 +55,7 @@ func run(t *testing.T, host *loopback.Host, c *casefile.Case) {
 	const tries = 4
 	for try := 1; ; try++ {
 		stalls := watchForStalls()
-		result, err := host.Run(c, script.Options{Repeat: 2, Patience: 4 * time.Second})
+		result, err := host.Run(c, script.Options{Repeat: 2, Patience: 4 * time.Second, Explain: true})
 		stalled := stalls()
 		if err != nil {
 			t.Fatal(err)
@@ -63,6 +63,7 @@ func run(t *testing.T, host *loopback.Host, c *casefile.Case) {
 		failures := strings.Join(result.Failures(), "\n")
 		switch {
 		case failures == "":
+			t.Logf("explained: %+v", result.Explained)
 			return
 		case !stalled || try == tries:
 			t.Fatalf("\n%s\nthe server's log:\n%s", failures, result.Log)

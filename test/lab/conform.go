@@ -5,6 +5,7 @@ package main
 import (
 	"flag"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/keeldns/keeldns/test/internal/casefile"
@@ -25,9 +26,13 @@ func conform(args []string, record bool) error {
 		return err
 	}
 	argv, w, failed := serverCommand(*server), startCaseWorld(), 0
+	program, _, _ := strings.Cut(*server, " ")
+	options := script.Options{Repeat: *repeat, Explain: strings.HasPrefix(filepath.Base(program), "keeldns")}
+	var explained script.Explained
 	for _, path := range paths {
 		c := must.Get(casefile.Read(path))
-		result := w.runCase(c, argv, script.Options{Repeat: *repeat})
+		result := w.runCase(c, argv, options)
+		explained.Agreed, explained.Stopped = explained.Agreed+result.Explained.Agreed, explained.Stopped+result.Explained.Stopped
 		if record && !c.Differs() {
 			if result.Mismatches = nil; len(result.Steps) == len(c.Steps) {
 				c.Steps = result.Steps
@@ -41,6 +46,9 @@ func conform(args []string, record bool) error {
 				fmt.Println(result.Log)
 			}
 		}
+	}
+	if options.Explain {
+		fmt.Printf("explain agreed on %d queries, and followed %d up to an upstream\n", explained.Agreed, explained.Stopped)
 	}
 	return summarize(len(paths), failed)
 }

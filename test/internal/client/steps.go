@@ -29,13 +29,17 @@ func (c Client) Query(args []string) ([]string, error) {
 		return nil, err
 	}
 	m, problems := c.ask(r)
+	return r.describe(m, problems), nil
+}
+
+func (r *request) describe(m *dns.Msg, problems []string) []string {
 	switch {
 	case m == nil:
-		return problems, nil
+		return problems
 	case r.count:
-		return append(reply.Count(m), problems...), nil
+		return append(reply.Count(m), problems...)
 	default:
-		return append(reply.Describe(m), problems...), nil
+		return append(reply.Describe(m), problems...)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/keeldns/keeldns/internal/inspect"
 	"github.com/keeldns/keeldns/test/internal/client"
 	"github.com/keeldns/keeldns/test/internal/objects"
 	"github.com/keeldns/keeldns/test/internal/process"
@@ -95,7 +96,8 @@ func (s *stage) replace(path, text string) error {
 }
 
 func (s *stage) Launch(env, flags []string) (*process.Process, error) {
-	cmd := exec.Command(s.host.binary, append([]string{"-conf", "Corefile", "-objects", s.objectsDir()}, s.mapping.applyToFlags(flags)...)...)
+	common := []string{"-conf", "Corefile", "-objects", s.objectsDir(), "-" + inspect.PortFlag, strconv.Itoa(s.Port(inspect.ServerPort))}
+	cmd := exec.Command(s.host.binary, append(common, s.mapping.applyToFlags(flags)...)...)
 	// Nothing is inherited, so that the server cannot find the user's cluster.
 	cmd.Dir, cmd.Env = s.Dir(), append([]string{"SSL_CERT_FILE=" + s.trustedPath()}, env...)
 	s.host.forking.Lock()

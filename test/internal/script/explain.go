@@ -11,7 +11,7 @@ import (
 
 // Explained counts the queries that were explained before they were asked.
 type Explained struct {
-	// Agreed had the same answer. Stopped were rightly or wrongly said to go to an upstream, which was not asked.
+	// Agreed had the same answer. Stopped were followed only up to an upstream.
 	Agreed, Stopped int
 }
 

@@ -56,6 +56,8 @@ type Options struct {
 	// Patience is how long after a change to the server, its files or the cluster a step may be tried again until it
 	// gives the expected output. With none, the server must keep the script's pace.
 	Patience time.Duration
+	// Explain has keeldns explain each query first, and expects the answer that is then served.
+	Explain bool
 }
 
 // Result is what a run showed.
@@ -63,7 +65,8 @@ type Result struct {
 	Steps      []casefile.Step // The script, with the output that it gave in place of the expected one.
 	Mismatches []string        // Steps whose output was not the expected one.
 	Problems   []string        // Steps that could not be carried out, and repeated queries whose answer changed.
-	Log        string          // Of the last server started.
+	Explained  Explained
+	Log        string // Of the last server started.
 }
 
 // Failures lists all that went wrong.
@@ -112,16 +115,19 @@ func (r *runner) run() error {
 
 func (r *runner) check(step casefile.Step) error {
 	var (
-		got []string
-		err error
+		explained, got []string
+		err            error
 	)
 	wait.Until(r.Patience, func() bool {
-		got, err = r.do(step)
-		return err != nil || reply.Same(step.Want, got) || !r.mayRetry(step, got)
+		if explained, err = r.explain(step); err == nil {
+			got, err = r.do(step)
+		}
+		return err != nil || reply.Same(step.Want, got) && agrees(step, explained, got) || !r.mayRetry(step, got)
 	})
 	if err != nil {
 		return err
 	}
+	r.judge(step, explained, got)
 	r.Steps = append(r.Steps, casefile.Step{Line: step.Line, Want: got})
 	if !reply.Same(step.Want, got) {
 		r.Mismatches = append(r.Mismatches, Contrast(step.Line, "want", step.Want, "got ", got))
