@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/directives"
@@ -61,6 +62,12 @@ func addServerFlags(flags *flag.FlagSet, inspectPort uint16) *serverFlags {
 	flags.BoolVar(&f.options.Quiet, "quiet", false, "print no zones or version at the start")
 	flags.StringVar(&f.options.Objects, "objects", "", "read the cluster from the manifests at this `path`, in place of an API server")
 	flags.StringVar(&f.options.StateDir, "state-dir", "", "keep the last good Corefile and view of the cluster in this `folder`")
+	flags.Func("lameduck", "after SIGTERM, be unready and go on answering for at least this `time`", func(text string) (err error) {
+		if f.options.Lameduck, err = time.ParseDuration(text); err != nil || f.options.Lameduck < 0 {
+			return errors.New("write a time such as 5s")
+		}
+		return nil
+	})
 	flags.Func("kernel-cache", "answer from the kernel on these `interfaces`, such as eth0 or cali*,veth*", func(list string) error {
 		f.options.KernelCache = append(f.options.KernelCache, strings.Split(list, ",")...)
 		return kernel.CheckPatterns(f.options.KernelCache)

@@ -16,10 +16,10 @@ import (
 
 // meters are the metrics of the server as a whole.
 type meters struct {
-	reloadsFailed     *metrics.Counter
-	versions, enabled *prometheus.GaugeVec
-	onLastGood        prometheus.Gauge
-	table             atomic.Pointer[replies.Table]
+	reloadsFailed       *metrics.Counter
+	versions, enabled   *prometheus.GaugeVec
+	onLastGood, refused prometheus.Gauge
+	table               atomic.Pointer[replies.Table]
 }
 
 func newMeters(registry *metrics.Registry, output *logging.Output, budget budget.Budget) *meters {
@@ -29,6 +29,7 @@ func newMeters(registry *metrics.Registry, output *logging.Output, budget budget
 		enabled:       registry.Gauges("coredns_plugin_enabled", "The directives that see queries.", "server", "zone", "view", "name"),
 		onLastGood: registry.Gauges("keeldns_corefile_fallback",
 			"1 while the last good Corefile is served in the place of a broken one.").WithLabelValues(),
+		refused: registry.Gauges("keeldns_corefile_refused", "1 while the Corefile on disk is one that a reload has refused.").WithLabelValues(),
 	}
 	registry.Gauges("coredns_build_info", "What was built.", "version", "revision", "goversion").
 		WithLabelValues(version.Number, version.Revision(), runtime.Version()).Set(1)
@@ -59,6 +60,7 @@ func (m *meters) serving(g *generation) {
 }
 
 func (m *meters) reloaded(d digest) {
+	m.refused.Set(0)
 	m.versions.Reset()
 	m.versions.WithLabelValues("sha512", hex.EncodeToString(d[:])).Set(1)
 }

@@ -45,6 +45,8 @@ type Options struct {
 	AwaitHTTP bool
 	// InspectPort is where explain and top reach the server, on loopback. With zero they cannot.
 	InspectPort uint16
+	// Lameduck is the least that Stop goes on answering, whatever the Corefile says.
+	Lameduck time.Duration
 	// Quiet leaves out the list of zones at the start.
 	Quiet  bool
 	Output *logging.Output
@@ -152,6 +154,7 @@ func (s *Server) reload(text *reading) error {
 	}
 	if err := s.apply(text); err != nil {
 		s.meters.reloadsFailed.Inc()
+		s.meters.refused.Set(1)
 		s.logErrors(err)
 		s.log.Errorf("Reloading failed; the previous Corefile goes on serving")
 		return err
@@ -350,7 +353,7 @@ func (s *Server) Stop(hurry <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.armWatch()
-	if lameduck := s.current.settings.Lameduck; lameduck > 0 {
+	if lameduck := max(s.current.settings.Lameduck, s.options.Lameduck); lameduck > 0 {
 		s.log.Plugin("health").Infof("Going into lameduck mode for %s", lameduck)
 		select {
 		case <-time.After(lameduck):
