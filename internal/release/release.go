@@ -3,6 +3,7 @@ package release
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/sha256"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 
+	"github.com/keeldns/keeldns/deploy/operator"
 	"github.com/keeldns/keeldns/internal/image"
 	"github.com/keeldns/keeldns/internal/version"
 )
@@ -24,6 +26,9 @@ const (
 	OperatorManifest = "keeldns-" + version.Number + "-operator.yaml"
 	Checksums        = "SHA256SUMS"
 )
+
+// imagePlaceholder stays in the manifest of a release whose image has no name.
+const imagePlaceholder = "KEELDNS_IMAGE"
 
 // Platform is a system that keeldns runs on.
 type Platform struct{ OS, Arch string }
@@ -59,11 +64,11 @@ func (p Plan) Build(ctx context.Context) ([]image.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	operator, err := operatorManifest(shipped, p.Image)
+	manifest, err := operator.Manifest(cmp.Or(p.Image.String(), imagePlaceholder))
 	if err != nil {
 		return nil, err
 	}
-	files := []image.File{chart, operator}
+	files := []image.File{chart, plain(OperatorManifest, manifest)}
 	var imageArchs []string
 	for _, platform := range p.Platforms {
 		program, err := p.Compile(ctx, image.Program{Package: "cmd/keeldns", OS: platform.OS, Arch: platform.Arch})

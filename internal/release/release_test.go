@@ -47,8 +47,6 @@ func plan(t *testing.T, changed map[string]string) Plan {
 		"LICENSE": "", "go.mod": "", "docs/a.md": "", "docs/docs_test.go": "", "deploy/helm/testdata/values.yaml": "",
 		chartFolder + "Chart.yaml":       fmt.Sprintf("version: %s\nappVersion: %[1]q\n", version.Number),
 		chartFolder + "templates/a.yaml": "",
-		operatorFolder + "crd.yaml":      "---\nkind: CustomResourceDefinition\n",
-		operatorFolder + "operator.yaml": "image: KEELDNS_IMAGE\n",
 	}
 	maps.Copy(files, changed)
 	dir := t.TempDir()
@@ -83,7 +81,7 @@ func TestContents(t *testing.T) {
 	mac := Platform{"darwin", "arm64"}
 	got := strings.Fields(strings.ReplaceAll(run(t, dir, "tar", "-tzf", mac.Archive()), mac.Folder(), ""))
 	want := []string{"/keeldns", "/" + Chart, "/LICENSE", "/deploy/helm/keeldns/Chart.yaml", "/deploy/helm/keeldns/templates/a.yaml",
-		"/deploy/operator/crd.yaml", "/deploy/operator/operator.yaml", "/docs/a.md"}
+		"/docs/a.md"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -110,7 +108,7 @@ func TestImageName(t *testing.T) {
 				p.Image = tag
 			}
 			files := build(t, p)
-			if want := "kind: CustomResourceDefinition\n---\nimage: " + name + "\n"; files[OperatorManifest] != want {
+			if !strings.Contains(files[OperatorManifest], `image: "`+name+`"`) {
 				t.Errorf("the manifest is %q", files[OperatorManifest])
 			}
 			if named := strings.Contains(files[Images], "io.containerd.image.name"); named != (about == "given") {
@@ -120,15 +118,9 @@ func TestImageName(t *testing.T) {
 	}
 }
 
-func TestRefusals(t *testing.T) {
-	for _, c := range []struct{ about, file, content, want string }{
-		{"a chart of another version", chartFolder + "Chart.yaml", "version: 0.0.1", `has version "0.0.1" and appVersion "", but this is keeldns`},
-		{"a manifest with a fixed image", operatorFolder + "operator.yaml", "image: a", "has no manifest with KEELDNS_IMAGE"},
-	} {
-		t.Run(c.about, func(t *testing.T) {
-			if _, err := plan(t, map[string]string{c.file: c.content}).Build(t.Context()); err == nil || !strings.Contains(err.Error(), c.want) {
-				t.Errorf("got %v", err)
-			}
-		})
+func TestChartOfAnotherVersionIsRefused(t *testing.T) {
+	_, err := plan(t, map[string]string{chartFolder + "Chart.yaml": "version: 0.0.1"}).Build(t.Context())
+	if err == nil || !strings.Contains(err.Error(), `has version "0.0.1" and appVersion "", but this is keeldns`) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -10,18 +10,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	"sigs.k8s.io/yaml"
 
 	"github.com/keeldns/keeldns/internal/image"
 	"github.com/keeldns/keeldns/internal/version"
 )
 
-const (
-	chartFolder      = "deploy/helm/keeldns/"
-	operatorFolder   = "deploy/operator/"
-	imagePlaceholder = "KEELDNS_IMAGE"
-)
+const chartFolder = "deploy/helm/keeldns/"
 
 // trackedFiles reads what ships beside the program. It asks git, so that a Terraform state in an example stays at home.
 func trackedFiles(ctx context.Context, checkout string) (files []image.File, err error) {
@@ -67,22 +62,4 @@ func packChart(shipped []image.File) (image.File, error) {
 			chartFolder, chart.Version, chart.AppVersion, version.Number)
 	}
 	return pack(Chart, "keeldns", files)
-}
-
-// operatorManifest joins the operator's files into one.
-func operatorManifest(shipped []image.File, tag name.Tag) (image.File, error) {
-	var documents [][]byte
-	for _, f := range below(operatorFolder, shipped) {
-		if strings.HasSuffix(f.Path, ".yaml") {
-			documents = append(documents, bytes.TrimPrefix(f.Content, []byte("---\n")))
-		}
-	}
-	manifest := bytes.Join(documents, []byte("---\n"))
-	if !bytes.Contains(manifest, []byte(imagePlaceholder)) {
-		return image.File{}, fmt.Errorf("%s has no manifest with %s in it", operatorFolder, imagePlaceholder)
-	}
-	if tag != (name.Tag{}) {
-		manifest = bytes.ReplaceAll(manifest, []byte(imagePlaceholder), []byte(tag.String()))
-	}
-	return plain(OperatorManifest, manifest), nil
 }
