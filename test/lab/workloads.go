@@ -86,7 +86,7 @@ func workloads(certificate *selfsigned.Certificate) []workload {
 		pod.by("serial", load.Load.Serial, 1).needing(echoes),
 		fresh,
 		overUDP("wide", readsCorefile, kubeadm, func(int) load.Question { return clusterQuestion(rand.IntN(wideNames)) }, wideNames/15),
-		hot.by("tcp-dial", load.Load.Dialing, 1),
+		hot.by("tcp-dial", load.Load.Dialing, 1).needing(echoes),
 		secure.by("tls", load.Load.Pipelined, 16),
 		secure.by("tls-serial", load.Load.Pipelined, 1),
 		secure.by("tls-dial", load.Load.Dialing, 1),

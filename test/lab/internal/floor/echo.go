@@ -12,6 +12,7 @@ import (
 
 // Echo is the floor for a server that uses sockets: it marks each packet as a reply and sends it back, until killed.
 func Echo() error {
+	go echoTCP()
 	fd := must.Get(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0))
 	if err := unix.Bind(fd, &unix.SockaddrInet4{Port: 53}); err != nil {
 		return err
