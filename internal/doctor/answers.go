@@ -35,7 +35,11 @@ func (e *exam) answers() string {
 		}
 	}
 	if len(stale) > 0 {
-		f.Objects, f.Problem = podObjects(stale), fmt.Sprintf("%s is not in step with the API server", listed(mapped(stale, (*survey.Pod).GetName)))
+		verb := "is"
+		if len(stale) > 1 {
+			verb = "are"
+		}
+		f.Objects, f.Problem = podObjects(stale), fmt.Sprintf("%s %s not in step with the API server", listed(mapped(stale, (*survey.Pod).GetName)), verb)
 		f.Fix = Fix{
 			"see that the pods can reach the API server, and may list and watch services, endpointslices and namespaces. If one stays " +
 				"behind, replace it. Not before: with no API server a new pod may have no names at all",

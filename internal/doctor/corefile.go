@@ -28,7 +28,7 @@ func (e *exam) corefile() string {
 	if len(names) == 0 {
 		return "none is in use"
 	}
-	return "the next pod of " + listed(names) + " would start"
+	return "the next pod of " + listed(names) + " would take its Corefile"
 }
 
 func (e *exam) judgeConfig(w *survey.Workload, config *facts.Config) {
@@ -126,6 +126,8 @@ func (e *exam) findRefusal(w *survey.Workload, config *facts.Config) {
 		switch {
 		case log.Refusal != "" && !log.Reloaded.Before(config.Changed):
 			pods, evidence = append(pods, v.Pod), union(evidence, []string{log.Refusal})
+		case metrics.Refused:
+			pods, evidence = append(pods, v.Pod), union(evidence, []string{cmp.Or(log.Refusal, "keeldns_corefile_refused is 1")})
 		case metrics.OnLastGood:
 			pods, evidence = append(pods, v.Pod), union(evidence, []string{"it serves the last good Corefile from its state folder"})
 		case !v.Ready() && refusedAtStart(log.Last):
@@ -133,7 +135,7 @@ func (e *exam) findRefusal(w *survey.Workload, config *facts.Config) {
 		case !v.Running() || e.runsAsItIs(w, config):
 		case v.Log.Err != nil:
 			e.cannot(object("Pod", v), fmt.Errorf("reading its log: %w", v.Log.Err))
-		case metrics.FailedReloads > 0 && log.Reloaded.IsZero():
+		case metrics.Server != survey.Keeldns && metrics.FailedReloads > 0 && log.Reloaded.IsZero():
 			e.cannot(object("Pod", v), errors.New("a reload has failed, and its log no longer tells whether a later one worked"))
 		}
 	}

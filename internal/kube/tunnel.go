@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
@@ -98,11 +99,19 @@ func (t *Tunnel) Dial(port uint16) (net.Conn, error) {
 			_ = data.Reset() // The reader has gone, and what it left unread would block the other streams.
 		} else if n == 0 {
 			if complaint, _ := io.ReadAll(complaints); len(complaint) > 0 {
-				conn.failure.Store(new(errors.New(string(complaint))))
+				conn.failure.Store(new(failureOf(port, string(complaint))))
 			}
 		}
 	}()
 	return conn, nil
+}
+
+// failureOf shortens the commonest complaint, in which a runtime names the pod's sandbox three times.
+func failureOf(port uint16, complaint string) error {
+	if strings.Contains(strings.ToLower(complaint), "connection refused") {
+		return fmt.Errorf("connection refused: nothing listens on port %d of the pod's loopback address", port)
+	}
+	return errors.New(complaint)
 }
 
 // Get makes an HTTP request to a port, on a connection of its own. Any status but 200 is an error.

@@ -39,6 +39,8 @@ type Metrics struct {
 	// ViewAge is in seconds.
 	ViewAge    float64
 	OnLastGood bool
+	// Refused says that the Corefile in the pod is one that a reload has refused.
+	Refused bool
 }
 
 func scrape(ctx context.Context, tunnel *kube.Tunnel, port uint16) (*Metrics, error) {
@@ -122,6 +124,8 @@ func (m *Metrics) add(name string, sample *dto.Metric) {
 		}
 	case "keeldns_cluster_view_age_seconds":
 		m.ViewAge = value
+	case "keeldns_corefile_refused":
+		m.Refused = value > 0
 	case "keeldns_corefile_fallback":
 		m.OnLastGood = value > 0
 	}

@@ -91,7 +91,7 @@ func (q questioner) ask(ctx context.Context, name string, qtype uint16) (rcode s
 	case time.Since(began) >= questionPatience-time.Millisecond:
 		return NoReply, nil, nil
 	}
-	return "", nil, fmt.Errorf("asking it on TCP port %d of its loopback address: %w", q.DNSPort, err)
+	return "", nil, fmt.Errorf("asking it over TCP: %w", err)
 }
 
 func (q questioner) askNames(ctx context.Context, names []*Name) ([]Answer, error) {
