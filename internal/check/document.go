@@ -6,12 +6,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/keeldns/keeldns/internal/corefile"
+	"github.com/keeldns/keeldns/internal/yamlfile"
 )
 
 // yamlStart matches, after any comments, a document marker, a list or a first key. No server block starts so.
@@ -95,33 +95,9 @@ func (d *document) parse() (roots []*yaml.Node, err error) {
 	}
 }
 
-var syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-
-// culprits are what often breaks YAML and is hard to see. The library's own line can be a little before or after them.
-var culprits = []struct {
-	*regexp.Regexp
-	fix string
-}{
-	{regexp.MustCompile(`(?m)^\t`), "indent with spaces: YAML allows no tabs there"},
-	{regexp.MustCompile(`(?m)(^ *|:)\x{a0}`), "replace the no-break space on this line with a plain one"},
-	{regexp.MustCompile("(?m)^```"), "remove the Markdown fences"},
-	{regexp.MustCompile(`(?m)^[ \t]*//`), "remove the comment: JSON has none, and YAML's start with #"},
-}
-
 func (d *document) reportSyntax(err error) {
-	parts := syntaxError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	fix := "look at the indentation and the quotes, from this line on"
-	if line == 0 {
-		fix = ""
-	}
-	for i, culprit := range culprits {
-		// Tabs are in order in JSON.
-		if at := culprit.FindStringIndex(d.content); at != nil && (i > 0 || !strings.HasPrefix(d.content, "{")) {
-			line, fix = 1+strings.Count(d.content[:at[0]], "\n"), culprit.fix
-		}
-	}
-	d.report.Errorf(d.pos(line), "this is not valid YAML or JSON: %s", parts[2]).Hint("%s", fix)
+	line, cause, fix := yamlfile.Diagnose(d.content, err)
+	d.report.Errorf(d.pos(line), "this is not valid YAML or JSON: %s", cause).Hint("%s", fix)
 }
 
 // maxExpanded bounds a document with its aliases filled in, counting each value as its text and nodeCost.
