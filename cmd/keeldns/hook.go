@@ -19,10 +19,11 @@ const hookUsage = `keeldns hook is what the Helm chart runs in its pods. It chan
 Usage:
   keeldns hook trial [flags] NAME...    check a Corefile, serve it here, and resolve the names with it
   keeldns hook verify [flags] NAME...   wait for rollouts, and then for the names
-  keeldns hook handover [flags]         wait until this replica's Service can do without it`
+  keeldns hook handover [flags]         wait until this replica's Service can do without it
+  keeldns hook unlist [flags] POD...    take CoreDNS's pods out of their Service as they are told to end`
 
 func runHook(args []string) error {
-	steps := map[string]command{"trial": runTrial, "verify": runVerify, "handover": runHandover}
+	steps := map[string]command{"trial": runTrial, "verify": runVerify, "handover": runHandover, "unlist": runUnlist}
 	if len(args) == 0 || steps[args[0]] == nil {
 		fmt.Fprintln(os.Stderr, hookUsage)
 		return errUsage
@@ -99,20 +100,35 @@ func runVerify(args []string) error {
 func runHandover(args []string) error {
 	var (
 		flags   = newFlags(hookUsage)
-		service = flags.String("service", "", "the `name` of the replica's Service; without it, only -drain counts")
-		drain   = flags.Duration("drain", 5*time.Second, "how long kube-proxy may take to act on a change")
+		service = flags.String("service", "", "the `name` of the replica's Service")
 		timeout = flags.Duration("timeout", time.Minute, "the longest wait")
 	)
 	if err := parseFlags(flags, args); err != nil {
 		return err
 	}
 	pod, err := os.Hostname()
-	if err != nil || *service == "" {
-		time.Sleep(*drain)
+	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), *timeout)
 	defer cancel()
-	hook.InPod().AwaitHandover(ctx, *service, pod, *drain)
+	hook.InPod().AwaitHandover(ctx, *service, pod)
 	return nil
+}
+
+func runUnlist(args []string) error {
+	var labels []string
+	flags := newFlags(hookUsage)
+	flags.Func("label", "the `key` of a label that the Service selects", listFlag(&labels))
+	return runJob(flags, args, func(ctx context.Context, _ *lookupFlags, pods []string) error {
+		api, results := hook.InPod(), make(chan error)
+		for _, pod := range pods {
+			go func() { results <- api.Unlist(ctx, pod, labels) }()
+		}
+		var err error
+		for range pods {
+			err = errors.Join(err, <-results)
+		}
+		return err
+	})
 }

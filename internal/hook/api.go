@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -25,10 +26,14 @@ const (
 	maxResponse  = 16 << 20
 )
 
+var errGone = errors.New("there is no such object")
+
 // API is one namespace of an API server. The image's program cannot afford client-go, and needs only GET and PATCH.
 type API struct {
 	server, namespace, token string
 	client                   *http.Client
+	// poll is the time between the looks of a leaving replica.
+	poll time.Duration
 	// broken fails every request, so that callers have one kind of failure to deal with.
 	broken error
 }
@@ -46,7 +51,7 @@ func InPod() API {
 	return API{
 		server: config.Server, namespace: string(namespace), token: strings.TrimSpace(string(token)),
 		client: &http.Client{Transport: &http.Transport{TLSClientConfig: trust}, Timeout: requestLimit},
-		broken: cmp.Or(err, tokenErr, namespaceErr),
+		poll:   time.Second, broken: cmp.Or(err, tokenErr, namespaceErr),
 	}
 }
 
@@ -89,6 +94,9 @@ func (a API) request(ctx context.Context, method string, o object, body []byte) 
 	body, err = io.ReadAll(io.LimitReader(response.Body, maxResponse))
 	if err != nil || response.StatusCode == http.StatusOK {
 		return body, err
+	}
+	if response.StatusCode == http.StatusNotFound {
+		return nil, fmt.Errorf("%s: %w", o.path, errGone)
 	}
 	var status struct{ Message string }
 	_ = json.Unmarshal(body, &status) // A proxy's page has no message, and the code stands in.

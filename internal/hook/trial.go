@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -78,6 +79,7 @@ func (t Trial) check(port uint16) error {
 	}
 	result := check.File(t.Corefile, options)
 	if !result.OK {
+		result.Problems = slices.DeleteFunc(result.Problems, func(p check.Problem) bool { return p.Severity != check.Error })
 		return errors.New(strings.TrimSpace(result.String()))
 	}
 	fmt.Fprint(t.Log, result)
@@ -149,5 +151,5 @@ func (t Trial) compare(ctx context.Context, name string, before outcome) error {
 	if after >= before {
 		return nil
 	}
-	return fmt.Errorf("%q is answered now, but would get %w\nif that is meant, leave it out of verify.keep", name, err)
+	return fmt.Errorf("%q is answered now, but would get %w\nif that is meant, upgrade once with verify.keep: []", name, err)
 }

@@ -63,7 +63,8 @@ rollingUpdate:
 # A PodDisruptionBudget's spec. If empty, one replica may go at a time, unless another budget selects the pods.
 # {enabled: false} makes none.
 podDisruptionBudget: {}
-# A leaving replica answers until another has been ready for preStopSleep seconds, or until 10 of the grace period are left.
+# A leaving replica waits, within the grace period, until another is ready. It then fails its readiness probe, and
+# answers for preStopSleep seconds more than the kubelet needs to notice.
 preStopSleep: 5
 terminationGracePeriodSeconds: 70
 
@@ -100,7 +101,7 @@ readinessProbe:
   initialDelaySeconds: 0
   periodSeconds: 2
   timeoutSeconds: 2
-  failureThreshold: 3
+  failureThreshold: 2
   successThreshold: 1
 
 podSecurityContext:
@@ -224,6 +225,7 @@ verify:
   # Must resolve, besides the API server's name. Each is NAME or NAME=ADDRESS.
   names: []
   # Must fare no worse with the new Corefile than with the one that serves. "." stands for the upstreams.
+  # Unless the list is empty, the API server's present name is added.
   keep: ["."]
   trialSeconds: 30
   # Keep it below helm's --timeout, so that a failure says why.

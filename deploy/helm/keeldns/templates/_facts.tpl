@@ -32,6 +32,9 @@ Helm also renders without a cluster, so whatever is looked up has a default.
 {{- if or (not $v.image.repository) (regexMatch `^((docker\.io|registry\.k8s\.io|k8s\.gcr\.io)/)?coredns(/coredns)?$` $v.image.repository) }}
   {{- fail "image.repository must name an image of keeldns, and there is no public one. Build yours in keeldns's source:\n    make image IMAGE=REGISTRY/keeldns:TAG PUSH=1\nor push the image of a release. Then add: --set image.repository=REGISTRY/keeldns,image.tag=TAG" }}
 {{- end }}
+{{- if and $v.deployment.enabled (not (or $v.servers $v.extraConfig $v.deployment.skipConfig)) }}
+  {{- fail "servers is empty, so nothing would be served" }}
+{{- end }}
 {{- if $v.rbac.pspEnable }}
   {{- fail "rbac.pspEnable is not supported: PodSecurityPolicy left Kubernetes in 1.25. The replicas meet the restricted Pod Security Standard" }}
 {{- end }}

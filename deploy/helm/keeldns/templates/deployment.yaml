@@ -15,12 +15,18 @@
   {{- $unavailable = max 0 (sub (int $v.replicaCount) 1) }}
 {{- end }}
 
+{{- /* Both rules hold within a revision, so that the old pods of a rollout do not crowd the new ones onto one node. */}}
 {{- if not (hasKey $affinity "podAntiAffinity") }}
-  {{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" (dict "matchLabels" $f.selector) }}
+  {{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" (dict "matchLabels" $f.selector) "matchLabelKeys" (list "pod-template-hash") }}
   {{- $_ := set $affinity "podAntiAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" (list (dict "weight" 100 "podAffinityTerm" $term))) }}
 {{- end }}
 
 {{- $grace := $v.terminationGracePeriodSeconds | default 30 | int }}
+{{- /* kube-proxy holds clients to a leaving replica until that has failed its probe. The rest is for the hand-over. */}}
+{{- $probe := $v.readinessProbe }}
+{{- $unready := $probe.enabled | not | ternary 0 (mul ($probe.periodSeconds | default 10) ($probe.failureThreshold | default 3)) }}
+{{- $lameduck := min (add $unready $v.preStopSleep) (max (div $grace 2) (min $v.preStopSleep $grace)) }}
+{{- $handover := sub $grace (add1 $lameduck) }}
 {{- $version := regexReplaceAll `[^\w.-]` (toString ($v.image.tag | default .Chart.AppVersion)) "-" | trunc 63 | trimAll "-_." }}
 apiVersion: apps/v1
 kind: Deployment
@@ -57,14 +63,11 @@ spec:
         {{- with $v.topologySpreadConstraints }}
         {{- tpl (toYaml .) $ | nindent 8 }}
         {{- else }}
-        {{- /* By revision, so that the old pods of a rollout do not crowd the new ones onto one node. */}}
-        {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
-        - topologyKey: {{ . }}
+        - topologyKey: topology.kubernetes.io/zone
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           labelSelector: {matchLabels: {{ toJson $f.selector }}}
           matchLabelKeys: [pod-template-hash]
-        {{- end }}
         {{- end }}
       {{- with $v.initContainers }}
       initContainers:
@@ -77,7 +80,10 @@ spec:
             - -conf
             - /etc/coredns/Corefile
             - -state-dir
-            - /var/lib/keeldns
+            {{- /* It outlives the container. An emptyDir would too, but kubectl drain refuses a pod that has one. */}}
+            - /dev/shm/keeldns
+            - -lameduck
+            - {{ $lameduck }}s
             {{- if $v.kernelCache }}
             - -kernel-cache
             - eth0
@@ -91,25 +97,17 @@ spec:
           readinessProbe:
             {{- include "keeldns.probe" (list $v.readinessProbe 8181 "/ready") | nindent 12 }}
           {{- end }}
-          {{- with int $v.preStopSleep }}
+          {{- if and $hasToken (or $v.rbac.create $f.apiName) (gt $handover 0) }}
           lifecycle:
             preStop:
               exec:
-                command:
-                  - /keeldns
-                  - hook
-                  - handover
-                  - -drain={{ . }}s
-                  {{- if and $hasToken (or $v.rbac.create $f.apiName) }}
-                  - -service={{ $f.service }}
-                  - -timeout={{ max . (sub $grace 10) }}s
-                  {{- end }}
+                command: [/keeldns, hook, handover, -service={{ $f.service }}, -timeout={{ $handover }}s]
           {{- end }}
+          terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             {{- include "keeldns.securityContext" (list . ($v.kernelCache | not | ternary list (list "BPF" "NET_ADMIN"))) | nindent 12 }}
           volumeMounts:
-            - {name: config-volume, mountPath: /etc/coredns}
-            - {name: keeldns-state, mountPath: /var/lib/keeldns}
+            - {name: config-volume, mountPath: /etc/coredns, readOnly: true}
             {{- include "keeldns.extraMounts" . | indent 12 }}
         {{- with $v.extraContainers }}
         {{- toYaml . | nindent 8 }}
@@ -118,7 +116,5 @@ spec:
         - name: config-volume
           configMap:
             name: {{ $f.fullname | quote }}
-        - name: keeldns-state
-          emptyDir: {}
         {{- include "keeldns.extraVolumes" . | indent 8 }}
 {{- end }}

@@ -31,7 +31,27 @@ spec:
   selector:
     {{- toYaml $selector | nindent 4 }}
   endpoints:
-    - port: metrics
+    {{- range eq $name $.facts.fullname | ternary (list "metrics") (list "metrics" "agent-metrics") }}
+    - port: {{ . }}
       {{- include "keeldns.given" (omit $p.monitor "enabled" "namespace" "additionalLabels" "selector") | nindent 6 }}
+    {{- end }}
 {{- end }}
+{{- end }}
+
+{{- if $p.rules.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{ include "keeldns.metadata" (dict "root" . "name" .facts.fullname "namespace" $p.rules.namespace "labels" $p.rules.additionalLabels) }}
+spec:
+  {{- .Files.Get "files/monitoring/alerts.yaml" | nindent 2 }}
+{{- end }}
+
+{{- if $p.dashboard.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "keeldns.metadata" (dict "root" . "name" (printf "%s-dashboard" .facts.fullname) "namespace" $p.dashboard.namespace "labels" $p.dashboard.labels "annotations" $p.dashboard.annotations) }}
+data:
+  keeldns.json: {{ .Files.Get "files/monitoring/dashboard.json" | toJson }}
 {{- end }}
