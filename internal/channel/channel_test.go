@@ -56,7 +56,7 @@ func TestLoad(t *testing.T) {
 		"saved by Notepad": {map[string]string{"stable.yaml": "\ufeffmanifests:\r\n- name: coredns\r\n  version: v1.8.4"}, ""},
 		"no files":         {nil, "has no channel file"},
 		"empty file":       {map[string]string{"stable": ""}, "stable: manifests lists no release"},
-		"misspelt field":   {map[string]string{"stable": "manifests: [{verison: 1.8.4}]"}, `unknown field "verison"`},
+		"unknown field":    {map[string]string{"stable": "manifests: [{release: 1.8.4}]"}, `unknown field "release"`},
 		"short version":    {map[string]string{"stable": "manifests: [{version: 1.8.4}, {version: 1.8}]"}, `manifests[1]: version "1.8"`},
 		"other package":    {map[string]string{"stable": "manifests: [{name: bind, version: 1.8.4}]"}, `name "bind" is neither`},
 		"one name twice":   {map[string]string{"a": "manifests: [{version: 1.8.4}]", "a.yml": ""}, `two files for channel "a"`},
