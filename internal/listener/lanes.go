@@ -61,7 +61,7 @@ func heavy(datagrams []udp.Datagram) (ways []way) {
 // relieve gives lanes to the clients that crowd a socket, going by a batch of its datagrams.
 func (u *UDP) relieve(socket *udp.Socket, datagrams []udp.Datagram) {
 	for _, w := range heavy(datagrams) {
-		if !u.lanes.take(w) {
+		if u.stopping.Err() != nil || !u.lanes.take(w) {
 			continue
 		}
 		lane, err := socket.Lane(w.client, w.local, receiveBuffers/maxLanes)
