@@ -60,6 +60,7 @@ type Options struct {
 // Server is a running Corefile.
 type Server struct {
 	options     Options
+	loader      config.Loader // One for all reloads, since it knows the files that are parsed already.
 	host        *plugin.Host
 	log         logging.Logger
 	engine      *replies.Engine
@@ -93,6 +94,7 @@ type generation struct {
 
 func newServer(options Options) *Server {
 	s := &Server{options: options, log: options.Output.Logger(), stopping: make(chan struct{}), process: rand.Text()}
+	s.loader = directives.Loader(options.Source, options.Port)
 	s.host = &plugin.Host{
 		Log: s.log, Metrics: metrics.NewRegistry(), Budget: options.Budget,
 		Objects: options.Objects, StateDir: options.StateDir, Stopping: s.stopping,
@@ -205,7 +207,7 @@ func (s *Server) apply(text *reading) error {
 }
 
 func (s *Server) check(text *reading) (*config.Config, error) {
-	checked := directives.Loader(s.options.Source, s.options.Port).Check(s.options.Corefile, text.blocks, text.report)
+	checked := s.loader.Check(s.options.Corefile, text.blocks, text.report)
 	if err := text.report.Err(); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/dnsname"
+	"github.com/keeldns/keeldns/internal/memo"
 	"github.com/keeldns/keeldns/internal/textfile"
 )
 
@@ -19,10 +20,17 @@ type Options struct {
 	// ByMtime takes a changed file even if its serial is the same.
 	ByMtime     bool
 	Fallthrough dnsname.Zones
+	// Parsed may be nil.
+	Parsed *Parsed
 }
 
+// Parsed has the zones that are in use, so that the next Corefile need not parse them again.
+type Parsed = memo.Memo[place, version]
+
+type place struct{ path, origin string }
+
 // DefaultOptions returns the Options of a directive without a block.
-func DefaultOptions() Options { return Options{Reload: time.Minute} }
+func DefaultOptions(parsed *Parsed) Options { return Options{Reload: time.Minute, Parsed: parsed} }
 
 // Readers returns what reads a directive's block into o.
 func (o *Options) Readers() corefile.Options {
@@ -43,26 +51,26 @@ type File struct {
 
 	source  corefile.Source
 	byMtime bool
+	parsed  *Parsed
 
-	mu     sync.Mutex
-	zone   *Zone
-	digest uint32
-	path   string
-	stamps map[string]textfile.Stamp
+	mu      sync.Mutex
+	current *version
+	path    string
+	stamps  map[string]textfile.Stamp
 	// unreadable is why the file could not be opened at the last try. That can pass without a change to the file.
 	unreadable string
 }
 
 // NewFile returns a File that has no zone until Read succeeds.
 func NewFile(source corefile.Source, origin string, options Options) *File {
-	return &File{Origin: origin, source: source, byMtime: options.ByMtime}
+	return &File{Origin: origin, source: source, byMtime: options.ByMtime, parsed: options.Parsed, current: new(version)}
 }
 
 // Zone returns the zone, or nil.
 func (f *File) Zone() *Zone {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.zone
+	return f.current.zone
 }
 
 // Path is what Read was last given.
@@ -79,26 +87,41 @@ func (f *File) Read(path string) (warnings []string, err error) {
 	if path == f.path && f.unreadable == "" && f.unchanged() {
 		return nil, nil
 	}
-	l := newLoader(f.source, path, f.Origin)
-	err = l.load()
+	v, stamps, err := f.load(path)
 	told := f.unreadable
-	f.path, f.stamps, f.unreadable = path, l.stamps, ""
+	f.path, f.stamps, f.unreadable = path, stamps, ""
 	if Unreadable(err) {
 		if f.unreadable = err.Error(); f.unreadable == told {
 			return nil, nil
 		}
 	}
-	switch {
+	switch old := f.current; {
 	case err != nil:
 		return nil, err
-	case f.zone != nil && !f.byMtime && l.zone.soa.Serial == f.zone.soa.Serial:
-		if l.digest.Sum32() == f.digest {
+	case old.zone != nil && !f.byMtime && v.zone.soa.Serial == old.zone.soa.Serial:
+		if v.digest == old.digest {
 			return nil, nil
 		}
-		return []string{fmt.Sprintf("%s has changed, but is not loaded until its serial, %d, changes too", path, f.zone.soa.Serial)}, nil
+		return []string{fmt.Sprintf("%s has changed, but is not loaded until its serial, %d, changes too", path, old.zone.soa.Serial)}, nil
 	}
-	f.zone, f.digest = l.zone, l.digest.Sum32()
-	return l.warnings, nil
+	f.current = v
+	return v.warnings, nil
+}
+
+func (f *File) load(path string) (*version, map[string]textfile.Stamp, error) {
+	key := place{path, f.Origin}
+	if earlier := f.parsed.Find(key); earlier != nil {
+		if l := newLoader(f.source, path, f.Origin); l.repeats(earlier) {
+			return earlier, l.stamps, nil
+		}
+	}
+	l := newLoader(f.source, path, f.Origin)
+	if err := l.load(); err != nil {
+		return nil, l.stamps, err
+	}
+	v := new(l.version) // A copy, which does not keep the loader alive.
+	f.parsed.Note(key, v)
+	return v, l.stamps, nil
 }
 
 func (f *File) unchanged() bool {

@@ -1,10 +1,9 @@
 package zone
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash"
-	"hash/crc32"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -27,25 +26,41 @@ const (
 	maxWireName = 255
 )
 
+// version is what came of one reading of a zone's files.
+type version struct {
+	zone     *Zone
+	warnings []string
+	paths    []string // In the order in which they were read.
+	// digest tells files that were edited from those that were only written again.
+	digest [sha256.Size]byte
+}
+
 // loader reads one version of a zone.
 type loader struct {
+	version
 	source corefile.Source
 	path   string
-	zone   *Zone
 
 	// stamps has each file that was read, or could not be.
-	stamps   map[string]textfile.Stamp
-	warnings []string
-	// digest tells a file that was edited from one that was only written again.
-	digest hash.Hash32
+	stamps map[string]textfile.Stamp
 
-	files, textSize, wireSize int
-	scratch                   []byte
+	textSize, wireSize int
+	scratch            []byte
 }
 
 func newLoader(source corefile.Source, path, origin string) *loader {
 	zone := &Zone{origin: origin, nodes: map[string]node{origin: nil}}
-	return &loader{source: source, path: path, zone: zone, stamps: map[string]textfile.Stamp{}, digest: crc32.NewIEEE()}
+	return &loader{source: source, path: path, version: version{zone: zone}, stamps: map[string]textfile.Stamp{}}
+}
+
+// repeats reports whether the files still say what they did for an earlier version.
+func (l *loader) repeats(earlier *version) bool {
+	for _, path := range earlier.paths {
+		if _, err := l.text(path); err != nil {
+			return false
+		}
+	}
+	return l.digest == earlier.digest
 }
 
 func (l *loader) load() error {
@@ -75,21 +90,29 @@ func (l *loader) load() error {
 	return nil
 }
 
-func (l *loader) read(path string) (*strings.Reader, error) {
-	if l.files++; l.files > maxFiles {
-		return nil, fmt.Errorf("a zone can be made of %d files at most", maxFiles)
+func (l *loader) text(path string) (string, error) {
+	if l.paths = append(l.paths, path); len(l.paths) > maxFiles {
+		return "", fmt.Errorf("a zone can be made of %d files at most", maxFiles)
 	}
 	l.stamps[path] = textfile.StampOf(path)
 	text, err := l.source.Read(path, maxSize)
 	if l.textSize += len(text); l.textSize > maxSize {
-		return nil, fmt.Errorf("the zone's files are larger than the limit of %d MiB", maxSize>>20)
+		return "", fmt.Errorf("the zone's files are larger than the limit of %d MiB", maxSize>>20)
+	}
+	l.digest = sha256.Sum256(append(l.digest[:], text...))
+	return text, err
+}
+
+func (l *loader) read(path string) (*strings.Reader, error) {
+	text, err := l.text(path)
+	if err != nil {
+		return nil, err
 	}
 	if line := generatedInclude(text); line > 0 {
 		return nil, fmt.Errorf("%s:%d: $GENERATE cannot make an $INCLUDE; write each one out", path, line)
 	}
-	_, _ = l.digest.Write([]byte(text))
 	// The parser takes a last line that ends after its type for a record without data.
-	return strings.NewReader(withPlainSpaces(text) + "\n\n"), err
+	return strings.NewReader(withPlainSpaces(text) + "\n\n"), nil
 }
 
 // generatedInclude returns the number of a line where $GENERATE makes an $INCLUDE, or zero. The parser would open that

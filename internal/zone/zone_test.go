@@ -35,6 +35,32 @@ func read(text, included string) (z *Zone, problems string) {
 	return f.Zone(), strings.Join(warnings, "\n")
 }
 
+func TestAZoneInUseIsParsedAgainOnlyIfAFileDiffers(t *testing.T) {
+	for name, c := range map[string]struct {
+		origin, included string
+		shared           bool
+	}{
+		"the same":           {"test.", "a A 192.0.2.1", true},
+		"an edit in a part":  {"test.", "a A 192.0.2.2", false},
+		"for another origin": {"other.", "a A 192.0.2.1", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			options := DefaultOptions(new(Parsed))
+			open := func(origin, included string) *File {
+				f := NewFile(memory{files: map[string]string{"/z/db": zonetest.Text(1, "$INCLUDE more"), "/z/more": included}}, origin, options)
+				if _, err := f.Read("/z/db"); err != nil || len(f.stamps) != 2 {
+					t.Fatalf("it follows %d files: %v", len(f.stamps), err)
+				}
+				return f
+			}
+			serving := open("test.", "a A 192.0.2.1")
+			if shared := open(c.origin, c.included).Zone() == serving.Zone(); shared != c.shared {
+				t.Errorf("shared: %t", shared)
+			}
+		})
+	}
+}
+
 func TestProblems(t *testing.T) {
 	with := func(lines string) string { return zonetest.Text(1, lines) }
 	for name, c := range map[string]struct{ text, included, want string }{

@@ -20,7 +20,10 @@ import (
 const name = "auto"
 
 // Directive returns the auto directive.
-func Directive() plugin.Directive { return plugin.Directive{Name: name, Repeats: true, Parse: parse} }
+func Directive() plugin.Directive {
+	parsed := new(zone.Parsed)
+	return plugin.Directive{Name: name, Repeats: true, Parse: func(s *plugin.Setup) plugin.Builder { return parse(s, parsed) }}
+}
 
 type config struct {
 	folder
@@ -29,10 +32,10 @@ type config struct {
 	told  []string              // The warnings that Parse gave.
 }
 
-func parse(s *plugin.Setup) plugin.Builder {
+func parse(s *plugin.Setup, parsed *zone.Parsed) plugin.Builder {
 	c := &config{
 		folder:  folder{source: s.Source, pattern: regexp.MustCompile(`db\.(.*)`), template: "${1}"},
-		Options: zone.DefaultOptions(),
+		Options: zone.DefaultOptions(parsed),
 		files:   map[string]*zone.File{},
 	}
 	readers, failed := c.Readers(), false

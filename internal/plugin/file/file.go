@@ -11,7 +11,10 @@ import (
 const name = "file"
 
 // Directive returns the file directive.
-func Directive() plugin.Directive { return plugin.Directive{Name: name, Repeats: true, Parse: parse} }
+func Directive() plugin.Directive {
+	parsed := new(zone.Parsed)
+	return plugin.Directive{Name: name, Repeats: true, Parse: func(s *plugin.Setup) plugin.Builder { return parse(s, parsed) }}
+}
 
 // served is one zone of one line.
 type served struct {
@@ -19,14 +22,14 @@ type served struct {
 	zone.Options
 }
 
-func parse(s *plugin.Setup) plugin.Builder {
+func parse(s *plugin.Setup, parsed *zone.Parsed) plugin.Builder {
 	var (
 		zones     = map[string]served{}
 		rules     = map[string]pipeline.Rule{}
 		fallZones dnsname.Zones
 	)
 	for _, line := range s.Lines {
-		path, origins, options := s.Path(line.Word("the zone file")), line.Zones(s.Zones), zone.DefaultOptions()
+		path, origins, options := s.Path(line.Word("the zone file")), line.Zones(s.Zones), zone.DefaultOptions(parsed)
 		line.Options(options.Readers())
 		fallZones = append(fallZones, options.Fallthrough...)
 		for _, origin := range origins {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -33,6 +34,46 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestATableInUseIsSharedOnlyIfNothingDiffers(t *testing.T) {
+	const text = "192.0.2.1 a.test\nodd\n"
+	for name, c := range map[string]struct {
+		store  *store
+		text   string
+		shared bool
+	}{
+		"the same":       {&store{}, text, true},
+		"an edit":        {&store{}, text + "192.0.2.2 b.test", false},
+		"another file":   {&store{path: "other"}, text, false},
+		"an inline line": {&store{inline: []string{"192.0.2.2 b.test"}}, text, false},
+		"other zones":    {&store{zones: dnsname.Zones{"test."}}, text, false},
+		"no_reverse":     {&store{noReverse: true}, text, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.store.parsed = new(tables)
+			serving := (&store{parsed: c.store.parsed}).parse(text)
+			if next := c.store.parse(c.text); (next == serving) != c.shared || len(next.warnings) != 1 {
+				t.Errorf("shared: %t, with the warnings %q", next == serving, next.warnings)
+			}
+		})
+	}
+}
+
+// So many names are sure to have some with one hash.
+func TestEachOfManyNamesHasItsOwnAddress(t *testing.T) {
+	const names = 300_000
+	var b tableBuilder
+	address := func(n int) netip.Addr { return netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)}) }
+	for n := range names {
+		b.add(strconv.Itoa(n), address(n))
+	}
+	table := b.build(false)
+	for n := range names {
+		if found := table.forward(strconv.Itoa(n)); len(found) != 1 || found[0].addr() != address(n) {
+			t.Fatalf("%d has %v", n, found)
+		}
+	}
 }
 
 func BenchmarkLoad100000Lines(b *testing.B) {

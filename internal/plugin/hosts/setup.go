@@ -19,7 +19,10 @@ import (
 )
 
 // Directive returns the hosts directive.
-func Directive() plugin.Directive { return plugin.Directive{Name: name, Parse: parse} }
+func Directive() plugin.Directive {
+	parsed := new(tables)
+	return plugin.Directive{Name: name, Parse: func(s *plugin.Setup) plugin.Builder { return parse(s, parsed) }}
+}
 
 type config struct {
 	store
@@ -32,9 +35,9 @@ type config struct {
 	fallOnType bool
 }
 
-func parse(s *plugin.Setup) plugin.Builder {
+func parse(s *plugin.Setup, parsed *tables) plugin.Builder {
 	line := s.Line()
-	c := &config{store: store{source: s.Source, path: "/etc/hosts"}, ttl: 3600, reload: 5 * time.Second}
+	c := &config{store: store{source: s.Source, parsed: parsed, path: "/etc/hosts"}, ttl: 3600, reload: 5 * time.Second}
 	named := line.More()
 	if named {
 		c.path = s.Path(line.Word(""))

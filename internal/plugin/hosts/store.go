@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -8,14 +9,19 @@ import (
 	"github.com/keeldns/keeldns/internal/change"
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/dnsname"
+	"github.com/keeldns/keeldns/internal/memo"
 )
 
 // maxSize holds some two million lines, more than the largest block lists have.
 const maxSize = 64 << 20
 
+// tables has those in use, by a digest of all that went into them.
+type tables = memo.Memo[[sha256.Size]byte, table]
+
 // store holds the entries of the file and of the Corefile.
 type store struct {
 	source    corefile.Source
+	parsed    *tables
 	path      string
 	inline    []string
 	zones     dnsname.Zones
@@ -31,20 +37,34 @@ func (s *store) load() (warnings []string, err error) {
 	s.loading.Lock()
 	defer s.loading.Unlock()
 	text, err := s.source.Read(s.path, maxSize)
-	p := parser{zones: s.zones}
-	warnings = p.file(s.path, text)
-	if s.table.Load() != nil {
-		if err != nil {
-			return nil, err
-		}
-		if p.sound == 0 && len(warnings) > 0 {
-			return warnings, fmt.Errorf("%s has wrong lines and no sound one", s.path)
-		}
+	serving := s.table.Load() != nil
+	if serving && err != nil {
+		return nil, err
 	}
+	t := s.parse(text)
+	if serving && t.unsound {
+		return t.warnings, fmt.Errorf("%s has wrong lines and no sound one", s.path)
+	}
+	if s.table.Swap(t) != t {
+		s.changed.Fire()
+	}
+	return t.warnings, err
+}
+
+// parse gives the table for the file's text. One that is in use already, as by the last Corefile, is shared.
+func (s *store) parse(text string) *table {
+	key := sha256.Sum256(append(fmt.Appendf(nil, "%q %q %q %t ", s.path, s.inline, s.zones, s.noReverse), text...))
+	if t := s.parsed.Find(key); t != nil {
+		return t
+	}
+	p := parser{zones: s.zones}
+	warnings := p.file(s.path, text)
+	unsound := p.sound == 0 && len(warnings) > 0
 	for _, line := range s.inline {
 		_ = p.line(line) // Reported with the Corefile.
 	}
-	s.table.Store(p.build(!s.noReverse))
-	s.changed.Fire()
-	return warnings, err
+	t := p.build(!s.noReverse)
+	t.warnings, t.unsound = warnings, unsound
+	s.parsed.Note(key, t)
+	return t
 }

@@ -3,6 +3,7 @@ package hosts
 import (
 	"bytes"
 	"cmp"
+	"hash/maphash"
 	"net/netip"
 	"slices"
 	"sort"
@@ -13,24 +14,36 @@ import (
 // garbage collector has nothing to look at.
 type table struct {
 	names     string  // All of them, end to end, in the order of the file.
-	byName    []entry // Sorted by name, and then in the order of the file.
+	byName    []entry // Sorted by the name's hash, by name, and then in the order of the file.
 	byAddress []int32 // Indexes into byName of the entries with a PTR record, by address and then in that order.
 
+	seed         maphash.Seed
 	hasWildcards bool
+
+	// What was wrong with the file, and whether all of it was.
+	warnings []string
+	unsound  bool
 }
 
 type entry struct {
 	start, end uint32 // Of the name.
+	hash       uint32
 	address    [16]byte
 }
 
 func (t *table) name(e entry) string { return t.names[e.start:e.end] }
 
+func (t *table) hash(name string) uint32 { return uint32(maphash.String(t.seed, name)) }
+
+func (t *table) isWildcard(e entry) bool { return t.names[e.start] == '*' }
+
 func (e entry) addr() netip.Addr { return netip.AddrFrom16(e.address).Unmap() }
 
 // forward returns the entries for a name.
 func (t *table) forward(name string) []entry {
-	return equalRange(t.byName, func(e entry) int { return strings.Compare(t.name(e), name) })
+	hash := t.hash(name)
+	alike := equalRange(t.byName, func(e entry) int { return cmp.Compare(e.hash, hash) })
+	return equalRange(alike, func(e entry) int { return strings.Compare(t.name(e), name) })
 }
 
 // reverse returns the indexes of the entries for an address.
@@ -57,43 +70,60 @@ type tableBuilder struct {
 func (b *tableBuilder) add(name string, address netip.Addr) {
 	start := len(b.names)
 	b.names = append(b.names, name...)
-	b.entries = append(b.entries, entry{uint32(start), uint32(len(b.names)), address.As16()})
+	b.entries = append(b.entries, entry{start: uint32(start), end: uint32(len(b.names)), address: address.As16()})
 }
 
 // build drops repeated entries, which RFC 2181 forbids in an answer.
 func (b *tableBuilder) build(withReverse bool) *table {
-	t := &table{names: string(b.names)}
-	slices.SortFunc(b.entries, func(x, y entry) int {
-		if order := strings.Compare(t.name(x), t.name(y)); order != 0 {
-			return order
-		}
-		return cmp.Or(bytes.Compare(x.address[:], y.address[:]), cmp.Compare(x.start, y.start))
-	})
-	t.byName = slices.Clone(slices.CompactFunc(b.entries, func(x, y entry) bool {
-		return x.address == y.address && t.name(x) == t.name(y)
-	}))
-	// The sort left each name's entries by address, but clients tend to use the first, so the file's order counts.
-	for rest := t.byName; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && t.name(rest[n]) == t.name(rest[0]) {
-			n++
-		}
-		slices.SortFunc(rest[:n], func(x, y entry) int { return cmp.Compare(x.start, y.start) })
-		rest = rest[n:]
+	t := &table{names: string(b.names), seed: maphash.MakeSeed(), byName: make([]entry, 0, len(b.entries))}
+	for i, e := range b.entries {
+		b.entries[i].hash, t.hasWildcards = t.hash(t.name(e)), t.hasWildcards || t.isWildcard(e)
 	}
-	t.hasWildcards = len(t.byName) > 0 && t.name(t.byName[0])[0] == '*' // It sorts before all that a name can hold.
+	order := orderBy(b.entries, func(e *entry) uint32 { return e.hash })
+	for len(order) > 0 {
+		first, hash := len(t.byName), b.entries[order[0]].hash
+		for ; len(order) > 0 && b.entries[order[0]].hash == hash; order = order[1:] {
+			t.byName = append(t.byName, b.entries[order[0]])
+		}
+		if alike := t.byName[first:]; len(alike) > 1 {
+			t.byName = t.byName[:first+len(t.tidied(alike))]
+		}
+	}
 	if !withReverse {
 		return t
 	}
-	t.byAddress = make([]int32, 0, len(t.byName))
-	for i, e := range t.byName {
-		if t.names[e.start] != '*' {
-			t.byAddress = append(t.byAddress, int32(i))
-		}
-	}
-	slices.SortFunc(t.byAddress, func(i, j int32) int {
-		x, y := &t.byName[i], &t.byName[j]
-		return cmp.Or(bytes.Compare(x.address[:], y.address[:]), cmp.Compare(x.start, y.start))
-	})
+	// Files tend to be in order of their addresses, or to have only one, so the file's order is a quick start.
+	t.byAddress = orderBy(t.byName, func(e *entry) uint32 { return e.start })
+	t.byAddress = slices.DeleteFunc(t.byAddress, func(i int32) bool { return t.isWildcard(t.byName[i]) })
+	slices.SortFunc(t.byAddress, func(i, j int32) int { return compareAddresses(&t.byName[i], &t.byName[j]) })
 	return t
+}
+
+// orderBy returns the indexes of the entries, in order of a number. Sorting plain numbers is several times quicker than
+// sorting entries.
+func orderBy(entries []entry, number func(*entry) uint32) []int32 {
+	keys, order := make([]uint64, len(entries)), make([]int32, len(entries))
+	for i := range entries {
+		keys[i] = uint64(number(&entries[i]))<<32 | uint64(i)
+	}
+	slices.Sort(keys)
+	for i, key := range keys {
+		order[i] = int32(key)
+	}
+	return order
+}
+
+func compareAddresses(x, y *entry) int {
+	return cmp.Or(bytes.Compare(x.address[:], y.address[:]), cmp.Compare(x.start, y.start))
+}
+
+// tidied drops the repeats among entries with one hash, and sorts the rest.
+func (t *table) tidied(alike []entry) []entry {
+	slices.SortFunc(alike, func(x, y entry) int { return cmp.Or(strings.Compare(t.name(x), t.name(y)), compareAddresses(&x, &y)) })
+	alike = slices.CompactFunc(alike, func(x, y entry) bool { return x.address == y.address && t.name(x) == t.name(y) })
+	// Clients tend to use the first address, so the file's order counts.
+	slices.SortFunc(alike, func(x, y entry) int {
+		return cmp.Or(strings.Compare(t.name(x), t.name(y)), cmp.Compare(x.start, y.start))
+	})
+	return alike
 }
