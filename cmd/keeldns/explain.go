@@ -27,9 +27,9 @@ Usage:
   keeldns explain [flags] NAME [TYPE]
 
 Examples:
-  keeldns explain web -n shop                  as any pod in shop would ask
-  keeldns explain example.com --pod shop/web-0 with this pod's address, node and dnsConfig
-  keeldns explain 10.96.0.1                    a reverse look-up
+  keeldns explain web -n shop                    as any pod in shop would ask
+  keeldns explain example.com --pod shop/web-0   with this pod's address, node and dnsConfig
+  keeldns explain 10.96.0.1                      a reverse look-up
   keeldns explain web.shop -conf Corefile -objects manifests/ --expect 10.96.1.1
 
 It exits with 0, with 3 if an --expect is not met, and with 1 if it cannot tell.`
@@ -185,7 +185,6 @@ func (f *explainFlags) openOffline() (route explain.Route, end func(), err error
 	if f.offline.Pod, err = check.Open(name, dir, input, f.pod); err != nil {
 		return route, nil, err
 	}
-	f.offline.Port = f.pod.Port
 	return f.offline.Open()
 }
 

@@ -16,6 +16,8 @@ type StandIn struct {
 	*pod
 	// Corefile is its path there.
 	Corefile string
+	// Port is for server blocks that name none.
+	Port uint16
 }
 
 // Open checks an input that has one Corefile, for a caller that goes on to build it. Files beside it are looked for in
@@ -36,7 +38,7 @@ func Open(name, dir string, input io.Reader, options Options) (*StandIn, error) 
 	if len(subjects) != 1 {
 		return nil, fmt.Errorf("%s has %d Corefiles, and must have one", name, len(subjects))
 	}
-	return &StandIn{newPod(subjects[0], options), subjects[0].name}, nil
+	return &StandIn{newPod(subjects[0], options), subjects[0].name, options.Port}, nil
 }
 
 // Read implements corefile.Source.

@@ -183,6 +183,9 @@ func (r Route) ask(ctx context.Context, l Lookup, try *Try, transport pipeline.T
 	}
 	if try.add(r.Entry, way); behind != nil {
 		try.add(r.Central, *behind)
+		if was, now := rcodeOf(way), rcodeOf(*behind); was != now && was != "" && now != "" {
+			try.hints = append(try.hints, fmt.Sprintf("The node's agent says %s for %s, and the central replica %s.", was, try.Name, now))
+		}
 	}
 	return way, err
 }
@@ -201,6 +204,13 @@ func (t *Try) add(s Station, way inspect.Way) {
 		hop.Served = &way.Forecast
 	}
 	t.Hops, t.Cause, t.hints = append(t.Hops, hop), way.Cause, append(t.hints, way.Hints...)
+}
+
+func rcodeOf(way inspect.Way) string {
+	if way.Unasked || len(way.Reply) < wire.HeaderSize {
+		return ""
+	}
+	return wire.RcodeName(wire.Rcode(way.Reply))
 }
 
 func outcomeOf(reply *dns.Msg) Outcome {

@@ -21,8 +21,6 @@ type Offline struct {
 	Pod *check.StandIn
 	// Objects is the path of the cluster's manifests.
 	Objects string
-	// Port is for server blocks that name none.
-	Port uint16
 	// AskUpstreams lets queries leave this machine.
 	AskUpstreams bool
 }
@@ -45,7 +43,7 @@ func (o Offline) Open() (r Route, end func(), err error) {
 		return blocks
 	}
 	explainer, end, err := server.Rehearse(server.Options{
-		Corefile: o.Pod.Corefile, Source: o.Pod, Adapt: adapt, Port: o.Port, Objects: o.Objects,
+		Corefile: o.Pod.Corefile, Source: o.Pod, Adapt: adapt, Port: o.Pod.Port, Objects: o.Objects,
 		Output: logging.NewOutput(io.Discard), Budget: budget.For(0),
 	}, o.AskUpstreams)
 	if lacksObjects {

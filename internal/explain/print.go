@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/miekg/dns"
 
@@ -160,8 +159,8 @@ func served(f *replies.Forecast) string {
 	if f.Tier == traffic.Kernel {
 		tier = "the kernel"
 	}
-	if f.Lasts > 0 {
-		until = fmt.Sprintf("for the next %s", max(f.Lasts.Round(time.Second), time.Second))
+	if f.Seconds > 0 {
+		until = fmt.Sprintf("for %d s", f.Seconds)
 	}
 	if obstacle != "" {
 		return fmt.Sprintf("Repeats come from %s %s, and not from the kernel, since %s.", tier, until, obstacle)

@@ -5,7 +5,9 @@ package kernel
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/wire"
@@ -62,5 +64,27 @@ func TestAFloodIsSampledWithoutBias(t *testing.T) {
 	}
 	if drawn := r.store.control.samples.drawn.Load(); drawn > each+rounds*sampleSlots {
 		t.Errorf("drew %d samples", drawn)
+	}
+}
+
+// BenchmarkHit gives the median of the kernel's own timings of the program, with and without somebody watching.
+func BenchmarkHit(b *testing.B) {
+	r, d := start(b, smallTable), queryTo(server4, query("missing.example.com.shop.svc.cluster.local"))
+	r.learn(d)
+	frame, timings := d.frame(), map[string][]time.Duration{}
+	for b.Loop() {
+		// A flood of 300,000 hits a second brings the chance down to this.
+		for unit, chance := range map[string]uint32{"ns/unwatched": 0, "ns/watched": certain / 128, "ns/sampled": certain} {
+			r.store.control.samples.chance.Store(chance)
+			verdict, took, err := r.program.Benchmark(frame, 1, nil)
+			if err != nil || verdict != tcxRedirect {
+				b.Fatal(verdict, err)
+			}
+			timings[unit] = append(timings[unit], took)
+		}
+	}
+	for unit, all := range timings {
+		slices.Sort(all)
+		b.ReportMetric(float64(all[len(all)/2]), unit)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/keeldns/keeldns/internal/corefile"
 )
@@ -61,8 +62,8 @@ type Trace struct {
 	Onward Onward
 	// Unasked says that NoUpstream has kept something out of the answer.
 	Unasked bool
-	// Kept says that a cache would have stored the answer, so that the next one could be replayed.
-	Kept bool
+	// Kept is how long a cache would have stored the answer, so that the next ones could be replayed.
+	Kept time.Duration
 	// Personal, Conditional and Witness are the first rules that made the answer one query's own, that limited it to
 	// some clients, and that must see each reply.
 	Personal, Conditional, Witness Rule

@@ -14,10 +14,8 @@ import (
 // Forecast says how a query is served when it comes again.
 type Forecast struct {
 	Tier traffic.Tier `json:"tier"`
-	// Held says that the reply table has a reply for it now.
-	Held bool `json:"held,omitempty"`
-	// Lasts is how long one reply is replayed, or zero for as long as its data stays the same.
-	Lasts time.Duration `json:"lasts,omitempty"`
+	// Seconds is how long one reply is replayed, or zero for as long as its data stays the same.
+	Seconds int `json:"seconds,omitempty"`
 	// Obstacle says what keeps it from a faster tier of this server, if anything.
 	Obstacle string `json:"obstacle,omitempty"`
 	// Rule is the line of the Corefile that the Obstacle speaks of, if any.
@@ -68,15 +66,15 @@ func (j *job) forecast(reply wire.Reply, trace *pipeline.Trace) Forecast {
 		return slow(trace.Personal, "makes each reply for its own client")
 	case a.Err != nil:
 		return slow(pipeline.Rule{}, "a failure is never replayed")
-	case trace.Kept: // The next answer is the cache's.
+	case trace.Kept > 0: // The next answer is the cache's.
 	case trace.Onward.Name != "" && !a.Repeatable:
 		return slow(pipeline.Rule{}, "no cache gives the upstream's answer again as it is")
 	case !keepable(j.key, q, a):
 		return slow(pipeline.Rule{}, "the reply may differ from one query to the next")
 	}
-	f := Forecast{Tier: traffic.ReplyTable, Held: j.service.Table.peek(j.key, &j.trip.Client, q.Now) != nil}
-	if end := q.Reuse.End(); end != clock.Never {
-		f.Lasts = end.Sub(q.Now)
+	f := Forecast{Tier: traffic.ReplyTable, Seconds: int(trace.Kept / time.Second)}
+	if end := q.Reuse.End(); end != clock.Never && f.Seconds == 0 {
+		f.Seconds = int((end.Sub(q.Now) + time.Second - 1) / time.Second)
 	}
 	if j.engine.Mirror == nil {
 		return f

@@ -46,16 +46,9 @@ func (t *Table) Size() (entries, bytes int) { return t.entries.Size() }
 func (t *Table) Clear() { t.entries.Clear() }
 
 func (t *Table) find(key []byte, client *pipeline.Client, now clock.Instant) *entry {
-	e := t.peek(key, client, now)
-	if e != nil {
-		e.Use()
-	}
-	return e
-}
-
-func (t *Table) peek(key []byte, client *pipeline.Client, now clock.Instant) *entry {
 	for e := t.entries.Find(key); e != nil; e = e.Sibling() {
 		if s := &e.Value; s.current(now) && s.terms.Admit(client) {
+			e.Use()
 			return e
 		}
 	}

@@ -87,6 +87,17 @@ func TestAPortThatIsTakenLeavesTheOldCorefileServing(t *testing.T) {
 	plugintest.Eventually(t, "it is tried again", func() bool { return h.ask("udp", "a.test") == "192.0.2.2" })
 }
 
+func TestARefusedCorefileShowsUntilItIsMended(t *testing.T) {
+	h := start(t, "prometheus HTTP")
+	h.awaitMetric("keeldns_corefile_refused 0")
+	h.write("prometheus HTTP", "nonsense")
+	_ = h.Reload() // The gauge tells.
+	h.awaitMetric("keeldns_corefile_refused 1")
+	h.write("prometheus HTTP")
+	_ = h.Reload()
+	h.awaitMetric("keeldns_corefile_refused 0")
+}
+
 func TestAReloadNeverTradesAViewOfTheClusterForNone(t *testing.T) {
 	var podsAllowed atomic.Bool
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -150,6 +161,18 @@ func TestStopAnswersThroughLameduckAndDrains(t *testing.T) {
 	release()
 	if udp, tcp := <-got, <-got; udp != "192.0.2.99" || tcp != udp {
 		t.Errorf("the waiting queries got %s and %s", udp, tcp)
+	}
+}
+
+func TestTheLameduckOptionCountsOverTheCorefile(t *testing.T) {
+	h := prepare(t)
+	h.options.Lameduck = plugintest.Patience
+	h.write(says("192.0.2.1"), "ready HTTP")
+	h.mustStart()
+	go h.stop()
+	h.awaitLog("Going into lameduck mode for " + plugintest.Patience.String())
+	if h.expect("a.test", "192.0.2.1"); h.get("/ready") != "503 Shutting down" {
+		t.Errorf("the probe says %s", h.get("/ready"))
 	}
 }
 

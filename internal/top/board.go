@@ -60,8 +60,9 @@ type query struct {
 	rate   float64
 	holder holder
 	// stem is what the application wrote, if the query is wasted.
-	stem   string
-	wasted bool
+	stem     string
+	wasted   bool
+	listedAs string
 }
 
 func (q *query) failed() bool { return q.Rcode != dns.RcodeToString[dns.RcodeSuccess] }
@@ -87,8 +88,12 @@ func (b *board) report() *Report {
 		failures          = sums[failureKey]{}
 	)
 	for i := range queries {
+		queries[i].listedAs = b.meant(&queries[i], existing)
+	}
+	foldSwarms(queries)
+	for i := range queries {
 		q := &queries[i]
-		client, name := b.workloadOf(q), b.meant(q, existing)
+		client, name := b.workloadOf(q), q.listedAs
 		total.add(q)
 		r.Tiers[q.Tier] += q.rate
 		workloads.add(client, name, q)
@@ -217,6 +222,26 @@ func (b *board) meant(q *query, existing map[string]bool) string {
 		}
 	}
 	return cmp.Or(strings.TrimSuffix(name, "."), ".")
+}
+
+// foldSwarms lists as *.DOMAIN the names that are many and rare within one domain. No list could show them, and the
+// servers' sketches know only their sum.
+func foldSwarms(queries []query) {
+	const many, rare = 100, 0.01
+	domains := sums[nameKey]{}
+	domainOf := func(q *query) nameKey {
+		_, domain, _ := strings.Cut(q.listedAs, ".")
+		return nameKey(domain)
+	}
+	for i := range queries {
+		domains.add(domainOf(&queries[i]), queries[i].listedAs, &queries[i])
+	}
+	for i := range queries {
+		q := &queries[i]
+		if domain := domains[domainOf(q)]; len(domain.parts) >= many && domain.parts[q.listedAs] < rare*domain.all {
+			q.listedAs = strings.TrimSuffix("*."+string(domainOf(q)), ".")
+		}
+	}
 }
 
 func (b *board) upstreams() []Upstream {

@@ -35,6 +35,9 @@ func (r *Report) Print(p terminal.Printer, grouping Grouping, size Size, legend 
 		warnings = warnings[:min(len(warnings), maxWarnings)]
 	}
 	for _, warning := range warnings {
+		if size.Height > 0 {
+			warning = clip(warning, max(size.Width, 1))
+		}
 		p.Line(terminal.Yellow.Of("%s", warning))
 	}
 	bars := size.Width == 0 || size.Width >= roomy

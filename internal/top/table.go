@@ -77,10 +77,14 @@ func (t *table) widths(limit int) []int {
 		total += widths[i] + len(gap)
 	}
 	for ; limit > 0 && total > limit; total-- {
-		widest := -1
+		widest, most := -1, 0
 		for i, c := range t.columns {
-			if !c.number && !c.bar && widths[i] > leastWidth && (widest < 0 || widths[i] >= widths[widest]) {
-				widest = i
+			claim := widths[i]
+			if i == len(widths)-1 { // The last column only adds to the others, so it gives way first.
+				claim *= 2
+			}
+			if !c.number && !c.bar && widths[i] > leastWidth && claim > most {
+				widest, most = i, claim
 			}
 		}
 		if widest < 0 {

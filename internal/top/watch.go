@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/keeldns/keeldns/internal/fleet"
@@ -19,6 +20,9 @@ import (
 const (
 	// findEvery is how soon a new DNS pod is noticed, and a failed one is tried again.
 	findEvery = 10 * time.Second
+	// After a server has gone, as in a rollout, its successor is looked for at each of the next eagerTurns.
+	turn       = 2 * time.Second
+	eagerTurns = 15
 	// openAtOnce spares the API server a burst of tunnels.
 	openAtOnce = 16
 )
@@ -44,6 +48,7 @@ type Watch struct {
 	directory *directory
 	listed    chan struct{}
 	opening   chan struct{}
+	eager     atomic.Int64 // Turns left.
 
 	mu      sync.Mutex
 	fleet   *fleet.Fleet
@@ -69,11 +74,7 @@ func Start(ctx context.Context, options Options) (*Watch, error) {
 	if err := w.refresh(ctx); err != nil {
 		return nil, err
 	}
-	go func() {
-		for sleep(ctx, findEvery) {
-			_ = w.refresh(ctx) // The servers that are known stay.
-		}
-	}()
+	go w.keepFresh(ctx)
 	w.await(ctx, func(sources []source) bool {
 		return slices.ContainsFunc(sources, source.watched) || !slices.ContainsFunc(sources, source.connecting)
 	})
@@ -82,6 +83,14 @@ func Start(ctx context.Context, options Options) (*Watch, error) {
 
 func (s source) watched() bool    { return s.about.Process != "" }
 func (s source) connecting() bool { return !s.watched() && s.trouble == nil }
+
+func (w *Watch) keepFresh(ctx context.Context) {
+	for idle := turn; sleep(ctx, turn); idle += turn {
+		if w.eager.Add(-1) >= 0 || idle >= findEvery {
+			_, idle = w.refresh(ctx), 0 // After a failure the servers that are known stay.
+		}
+	}
+}
 
 func (w *Watch) refresh(ctx context.Context) error {
 	found, err := w.Find(ctx)
@@ -137,6 +146,7 @@ func (w *Watch) receive(ctx context.Context, s *source) error {
 	if !w.claim(s, session.Described) {
 		return errOverlaps
 	}
+	defer w.eager.Store(eagerTurns)
 	return session.Watch(ctx, func(frame traffic.Frame) {
 		w.mu.Lock()
 		defer w.mu.Unlock()

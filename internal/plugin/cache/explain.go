@@ -2,6 +2,7 @@ package cache
 
 import (
 	"errors"
+	"time"
 
 	"github.com/keeldns/keeldns/internal/pipeline"
 )
@@ -40,6 +41,6 @@ func noteStoring(q *pipeline.Query, f *fetched, kept bool) {
 	t := q.Trace()
 	if t.NoteAnswer(q, f.Answer); kept {
 		t.Notef("keeps such an answer for %d s", f.ttl)
-		t.Kept = t.Kept || !q.Internal()
+		t.Kept = time.Duration(f.ttl) * time.Second
 	}
 }

@@ -61,6 +61,9 @@ func (z *zone) serve(q *pipeline.Query) *pipeline.Answer {
 	case likelyOutside && !z.Known(q.Reuse), !z.Await(q):
 		return z.Unknown(q)
 	case !z.Shows(q.Reuse, labels[len(labels)-1]):
+		if q.Traced() {
+			z.ExplainAbsent(q.Trace(), cluster.Services, cluster.Key(strings.Join(labels[max(0, len(labels)-2):], ".")))
+		}
 		return z.Missing(q)
 	case len(labels) == 1:
 		return z.Answer(q)

@@ -2,6 +2,7 @@ package script
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/keeldns/keeldns/internal/inspect"
 	"github.com/keeldns/keeldns/test/internal/casefile"
@@ -16,14 +17,19 @@ type Explained struct {
 }
 
 // explain comes before the query, so that the script also shows any trace that it leaves in a cache, a metric or a log.
-// An upstream does see it, so a script that counts or times has it stop short of that.
+// An upstream does see it, so a script that watches those has it stop short of that.
 func (r *runner) explain(step casefile.Step) ([]string, error) {
 	if !r.Explain || step.Verb() != "query" || len(step.Args()) < 2 {
 		return nil, nil
 	}
 	endpoint := inspect.NewLocalClient(uint16(r.stage.Port(inspect.ServerPort)))
 	defer endpoint.Close()
-	return r.client.Explain(step.Args(), endpoint, r.counts() || r.c.Uses("sleep"))
+	return r.client.Explain(step.Args(), endpoint, slices.ContainsFunc(r.c.Steps, watchesUpstreams))
+}
+
+func watchesUpstreams(step casefile.Step) bool {
+	return slices.Contains([]string{"asked", "upstream", "probed"}, step.Verb()) ||
+		step.Verb() == "metric" && (strings.Contains(step.Line, "_proxy_") || strings.Contains(step.Line, "_forward_"))
 }
 
 // agrees judges an explanation by the answer that was served.

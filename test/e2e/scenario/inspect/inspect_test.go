@@ -169,6 +169,9 @@ func (w world) expectFlood(t *testing.T, agents int, target probe.Target, tier t
 	if first := r.Workloads[0]; first.Namespace != "default" || first.Name != client.Pod || first.Rate < 0.8*r.Rate {
 		t.Errorf("the busiest is %+v of %.0f queries a second, want %s with nearly all", first, r.Rate, client.Pod)
 	}
+	if want := strings.TrimSuffix(target.Name, "."); r.Names[0].Name != want {
+		t.Errorf("the busiest name is %+v, want %s", r.Names[0], want)
+	}
 	if i := slices.IndexFunc(r.Workloads, func(w top.Workload) bool { return w.Namespace != "default" }); i >= 0 {
 		t.Errorf("%+v is blamed", r.Workloads[i])
 	}

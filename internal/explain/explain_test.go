@@ -1,0 +1,132 @@
+package explain
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/miekg/dns"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/keeldns/keeldns/internal/inspect"
+	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/terminal"
+)
+
+func TestSearchPaths(t *testing.T) {
+	ndots := func(value string) []corev1.PodDNSConfigOption {
+		return []corev1.PodDNSConfigOption{{Name: "ndots", Value: &value}}
+	}
+	long := strings.Repeat(strings.Repeat("x", 59)+".", 3) + strings.Repeat("x", 59)
+	for _, c := range []struct {
+		name, asked string
+		spec        corev1.PodSpec
+		want        string
+	}{
+		{"a short name", "web", corev1.PodSpec{}, "web.shop.svc.k8s. web.svc.k8s. web.k8s. web.node. web."},
+		{"a final dot", "web.", corev1.PodSpec{}, "web."},
+		{"enough dots", "a.b", corev1.PodSpec{DNSConfig: &corev1.PodDNSConfig{Options: ndots("1")}}, "a.b. a.b.shop.svc.k8s. a.b.svc.k8s. a.b.k8s. a.b.node."},
+		{"more domains, one of them twice", "a", corev1.PodSpec{DNSConfig: &corev1.PodDNSConfig{Searches: []string{"Node.", "corp", "."}}},
+			"a.shop.svc.k8s. a.svc.k8s. a.k8s. a.node. a.corp. a."},
+		{"only its own", "a", corev1.PodSpec{DNSPolicy: corev1.DNSNone, DNSConfig: &corev1.PodDNSConfig{Searches: []string{"corp"}}}, "a.corp. a."},
+		{"no room for the longest domain", long + ".x", corev1.PodSpec{}, "L.x.svc.k8s. L.x.k8s. L.x.node. L.x."},
+		{"the node's nameservers", "a", corev1.PodSpec{DNSPolicy: corev1.DNSDefault}, "pod p has dnsPolicy Default"},
+		{"the host's network", "a", corev1.PodSpec{DNSPolicy: corev1.DNSClusterFirst, HostNetwork: true}, "pod p is on the host's network"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			client := Client{Namespace: "shop", Pod: "p", Ndots: DefaultNdots}
+			err := client.takeResolver(&c.spec)
+			client.addKubeletSearch("k8s.", []string{"node."})
+			got := strings.ReplaceAll(strings.Join(client.candidates(c.asked), " "), long, "L")
+			if err != nil {
+				got, _, _ = strings.Cut(err.Error(), ",")
+			}
+			if got != c.want {
+				t.Errorf("got %s, want %s", got, c.want)
+			}
+		})
+	}
+}
+
+func FuzzParseQuestion(f *testing.F) {
+	for _, name := range []string{"web", "10.0.0.1", "fd00::1", `a\.b`, `a\`, ".", "..", "", "\x1b", strings.Repeat("a.", 127)} {
+		f.Add(name, "type65")
+	}
+	f.Fuzz(func(t *testing.T, name, qtype string) {
+		l, err := ParseQuestion(name, qtype)
+		if err != nil {
+			return
+		}
+		for _, candidate := range (&Client{Search: []string{"cluster.local"}}).candidates(l.Name) {
+			if _, err := new(dns.Msg).SetQuestion(candidate, l.Type).Pack(); err != nil {
+				t.Errorf("%q makes no query: %v", candidate, err)
+			}
+		}
+	})
+}
+
+// scripted is a server that answers with one response code, after a forward line if it has an upstream.
+type scripted struct {
+	name     string
+	rcode    int
+	upstream string
+	cached   bool
+	log      *[]string
+}
+
+func (scripted) About(context.Context) (inspect.About, error) { return inspect.About{}, nil }
+
+func (s scripted) Explain(_ context.Context, q inspect.Question) (way inspect.Way, err error) {
+	query := new(dns.Msg)
+	if err := query.Unpack(q.Packet); err != nil {
+		return way, err
+	}
+	if way.Steps = []pipeline.Step{{Notes: []string{"\x1b[2J"}}}; s.upstream != "" {
+		way.Onward = pipeline.Onward{Name: query.Question[0].Name, Type: dns.TypeA, Upstreams: []netip.AddrPort{netip.MustParseAddrPort(s.upstream)}}
+		if way.Unasked = q.NoUpstream && !s.cached; !way.Unasked && !s.cached {
+			*s.log = append(*s.log, s.name+" asks")
+		}
+	}
+	*s.log = append(*s.log, fmt.Sprint(s.name, " from ", q.From.Addr()))
+	way.Reply, err = new(dns.Msg).SetRcode(query, s.rcode).Pack()
+	return way, err
+}
+
+func TestThroughAnAgent(t *testing.T) {
+	const service, outside, pod, node = "10.96.0.10:53", "192.0.2.53:53", "10.244.0.2", "192.168.0.1"
+	for _, c := range []struct {
+		name           string
+		agent, central scripted
+		noUpstream     bool
+		want           string
+	}{
+		{"the replica is seen before the agent asks it", scripted{upstream: service}, scripted{upstream: outside}, false,
+			"NODATA 2 [] [agent from pod central asks central from node agent asks agent from pod]"},
+		{"a stub domain", scripted{upstream: outside}, scripted{}, false, "NODATA 1 [] [agent from pod agent asks agent from pod]"},
+		{"nothing leaves the cluster", scripted{upstream: service}, scripted{upstream: outside}, true, "FORWARDED 2 [] [agent from pod central from node]"},
+		{"the node's cache is behind", scripted{upstream: service, cached: true, rcode: dns.RcodeNameError}, scripted{}, false,
+			"NXDOMAIN 2 [The node's agent says NXDOMAIN for a., and the central replica NOERROR.] [agent from pod central from node]"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			var log []string
+			c.agent.name, c.agent.log, c.central.name, c.central.log = "agent", &log, "central", &log
+			route := Route{
+				Entry: Station{Explainer: c.agent}, Central: Station{Explainer: c.central}, Relay: netip.MustParseAddr(node),
+				IsCentral: func(upstream netip.AddrPort) bool { return upstream.String() == service },
+			}
+			r, err := route.Explain(t.Context(), Lookup{Name: "a.", Type: dns.TypeA, NoUpstream: c.noUpstream, Client: Client{Address: netip.MustParseAddr(pod)}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := strings.NewReplacer(pod, "pod", node, "node").Replace(fmt.Sprint(r.Outcome, " ", len(r.Tries[0].Hops), r.Hints, log)); got != c.want {
+				t.Errorf("got %s, want %s", got, c.want)
+			}
+			var text strings.Builder
+			if r.Print(terminal.Printer{Out: &text}, true); strings.Contains(text.String(), "\x1b") {
+				t.Errorf("a server's text reaches the terminal: %q", &text)
+			}
+		})
+	}
+}
