@@ -40,10 +40,14 @@ func (e *exam) answers() string {
 			verb = "are"
 		}
 		f.Objects, f.Problem = podObjects(stale), fmt.Sprintf("%s %s not in step with the API server", listed(mapped(stale, (*survey.Pod).GetName)), verb)
+		first := stale[0]
 		f.Fix = Fix{
-			"see that the pods can reach the API server, and may list and watch services, endpointslices and namespaces. If one stays " +
-				"behind, replace it. Not before: with no API server a new pod may have no names at all",
-			[]string{e.kubectl(stale[0].Namespace, "logs", reference("pod", stale[0]), "-c", stale[0].Container.Name, "--tail=20"), e.replace(stale[0])},
+			"see that the pods can reach the API server, and may list and watch services, endpointslices and namespaces",
+			[]string{e.kubectl(first.Namespace, "logs", reference("pod", first), "-c", first.Container.Name, "--tail=20")},
+		}
+		// If none is in step the cause is not the pod's, and a new one would have no names at all.
+		if len(stale) < asked {
+			f.Fix.Advice, f.Fix.Commands = "replace it. If that does not help, "+f.Fix.Advice, append(f.Fix.Commands, e.replace(first))
 		}
 		e.find(f)
 	} else if asked == 0 && len(e.result.Unchecked) == 0 {

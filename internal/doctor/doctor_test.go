@@ -271,7 +271,7 @@ func TestLoopAndUpstreams(t *testing.T) {
 			c.Visits[0].Metrics.Value.Looping = map[string]bool{"192.0.2.1:53": true}
 			failQuestions(c.Visits[0], "SERVFAIL")
 		}, want: []string{"error loop: …keeldns has taken 192.0.2.1:53 out"}},
-		{about: "CoreDNS died of one", world: onCoreDNS, seen: func(c seen) { crash(c.Visits[0], "[FATAL] plugin/loop: Loop (a -> b) detected") },
+		{about: "CoreDNS died of one", world: all(onCoreDNS, to("/etc/resolv.conf")), seen: func(c seen) { crash(c.Visits[0], "[FATAL] plugin/loop: Loop (a -> b) detected") },
 			want: []string{"warning replicas: ", "error loop: …Loop (a -> b) detected…--resolv-conf"}},
 		{about: "a question came back at another replica", seen: func(c seen) { failQuestions(c.Visits[0], "REFUSED"); c.Visits[1].Metrics.Value.Traces["."]++ },
 			want: []string{"error loop: …a question for outside names came back"}},

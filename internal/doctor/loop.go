@@ -14,15 +14,15 @@ import (
 
 const (
 	resolvConf = "/etc/resolv.conf"
-	leadOut    = "forward to a resolver outside the cluster. If that is to be the node's, give the kubelet a --resolv-conf without a " +
-		"local stub, such as /run/systemd/resolve/resolv.conf"
+	leadOut    = "forward to a resolver outside the cluster"
+	avoidStub  = ". If that is to be the node's, give the kubelet a --resolv-conf without a local stub, such as /run/systemd/resolve/resolv.conf"
 )
 
 func (e *exam) loop() string {
 	for _, w := range e.inUse() {
 		if config := e.Configs[w]; !e.cannot(object(w.Kind, w), config.Err) {
 			if !e.findWrittenLoops(w, config.Value) {
-				e.findSeenLoops(w)
+				e.findSeenLoops(w, config.Value)
 			}
 		}
 	}
@@ -40,7 +40,7 @@ func (e *exam) findWrittenLoops(w *survey.Workload, config *facts.Config) (found
 			Severity: Error, Objects: []string{object(w.Kind, w)},
 			Problem:  fmt.Sprintf("%s forwards %s back to itself, through %s", object(w.Kind, w), zoneName(forward.Zone), through),
 			Evidence: []string{where(config, forward.File, forward.Line) + ": " + forward.String()},
-			Fix:      e.fixInFile(w, forward.File, "forward to a resolver outside the cluster"),
+			Fix:      e.fixInFile(w, forward.File, leadOut),
 		}
 		if through == resolvConf {
 			f.Problem += ", which its dnsPolicy fills with the cluster's DNS"
@@ -83,7 +83,7 @@ func servesClients(w *survey.Workload, f facts.Forward) bool {
 	return slices.Contains(f.In.Ports, w.Pods[0].DNSPort)
 }
 
-func (e *exam) findSeenLoops(w *survey.Workload) {
+func (e *exam) findSeenLoops(w *survey.Workload, config *facts.Config) {
 	var pods []*survey.Pod
 	var evidence []string
 	for _, v := range e.visitsOf(w) {
@@ -95,9 +95,13 @@ func (e *exam) findSeenLoops(w *survey.Workload) {
 			e.noteUnprobed(v)
 		}
 	}
+	advice := leadOut
+	if slices.ContainsFunc(config.Forwards(), func(f facts.Forward) bool { return slices.Contains(f.Args, resolvConf) }) {
+		advice += avoidStub
+	}
 	if len(pods) > 0 {
 		e.find(Finding{
-			Severity: Error, Objects: podObjects(pods), Evidence: evidence, Fix: e.fixInFile(w, "", leadOut),
+			Severity: Error, Objects: podObjects(pods), Evidence: evidence, Fix: e.fixInFile(w, "", advice),
 			Problem: fmt.Sprintf("an upstream of %s sends its questions back to it", object(w.Kind, w)),
 		})
 	}

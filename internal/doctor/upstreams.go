@@ -96,7 +96,10 @@ func (e *exam) findFailingZones(w *survey.Workload) {
 				f = &Finding{
 					Severity: Warning, Problem: fmt.Sprintf("%s fails on %s, asked over TCP", object(w.Kind, w), zoneName(p.Zone)),
 					Evidence: []string{where(e.Configs[w].Value, p.File, p.Line) + ": " + p.Forward.String()},
-					Fix:      e.fixInFile(w, p.File, `see that each upstream serves these names to the pods, on TCP too. A "loop" line in the block would show a loop`),
+					Fix:      e.fixInFile(w, p.File, "see that each upstream serves these names to the pods, on TCP too"),
+				}
+				if !p.In.Has("prometheus") {
+					f.Fix.Advice += `. It may also be a loop, which doctor can tell only in a block with "prometheus"`
 				}
 				findings[p.Zone] = f
 			}
