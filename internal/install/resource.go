@@ -104,8 +104,9 @@ func (s *Session) follow(ctx context.Context, name, goal string) (r *v1alpha1.Co
 }
 
 // withObstacle adds to the operator's account of a step what keeps a pod from running, be it the operator's own.
+// Node agents are too many to poll, and the operator soon names one that fails.
 func (s *Session) withObstacle(ctx context.Context, step string) error {
-	obstacle := s.obstacle(ctx, v1alpha1.Namespace, "app.kubernetes.io/name in (keeldns,coredns,node-local-dns,node-local-dns-cleanup)", "")
+	obstacle := s.obstacle(ctx, v1alpha1.Namespace, manifests.EngineLabel+" in (keeldns,coredns,keeldns-trial)", "")
 	if obstacle == nil {
 		obstacle = s.obstacle(ctx, operator.Namespace, "", "")
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -170,21 +171,39 @@ func (s site) expectWithinLimits(t *testing.T) {
 		p.Status(t, "RssAnon"), p.Status(t, "RssFile"), read("memory/memory.max_usage_in_bytes", "memory.peak"), p.CPUSeconds(t))
 }
 
-// writes are the API server's counts of requests, of anybody's, to change a kind that the operator may change.
-var writes = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(coredns|deployments|daemonsets|services|configmaps|poddisruptionbudgets|pods|serviceaccounts)",scope="\w*",subresource="(|eviction|scale)",verb="(POST|PUT|PATCH|APPLY|DELETE)".*|^apiserver_request_total\{.*resource="coredns",.*verb="(PUT|PATCH|APPLY)".*`)
+var (
+	// writes are the API server's counts of requests, of anybody's, that change what the operator has the right to change.
+	writes = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(` +
+		`coredns",.*|(deployments|daemonsets|services|configmaps|poddisruptionbudgets|pods|serviceaccounts)",scope="\w*",subresource="(|eviction)",` +
+		`)verb="(POST|PUT|DELETE|APPLY)".*`)
+	passes = regexp.MustCompile(`(?m)^controller_runtime_reconcile_time_seconds_count.*`)
+)
 
+// expectNoWrites has the operator look at the cluster again and again, by touching a replica.
 func (s site) expectNoWrites(t *testing.T, client *kube.Client) {
-	count := func() []string {
-		metrics, err := client.Request(http.MethodGet).AbsPath("/metrics").DoRaw(t.Context())
+	metrics := func(path string, lines *regexp.Regexp) []string {
+		text, err := client.Request(http.MethodGet).AbsPath(path, "metrics").DoRaw(t.Context())
 		check(t, err)
-		return append(writes.FindAllString(string(metrics), -1), s.get(t, "events --field-selector=involvedObject.kind=CoreDNS --output=name"))
+		return lines.FindAllString(string(text), -1)
 	}
-	before := count()
-	if len(before) < 5 {
-		t.Fatalf("the API server counts only %q", before)
+	written := func() []string {
+		return append(metrics("/", writes), s.get(t, "events --field-selector=involvedObject.kind=CoreDNS --output=name"))
 	}
-	time.Sleep(20 * time.Second)
-	if diff := cmp.Diff(before, count()); diff != "" {
+	operator := "/api/v1/namespaces/coredns-system/pods/" + s.AwaitPods(t, operatorPods, 1)[0].Name + ":8080/proxy"
+	replica := s.AwaitPods(t, cluster.DNSPods, 3)[0].Name
+	before := written()
+	expectTexts(t, strings.Join(before, "\n"), `resource="coredns"`, `resource="deployments"`, `resource="services"`)
+	for i := range 8 {
+		made := metrics(operator, passes)
+		s.Kubectl(t, "annotate", "--namespace=kube-system", "--overwrite", "pod/"+replica, fmt.Sprint("touched=", i))
+		s.Eventually(t, func() error {
+			if slices.Equal(made, metrics(operator, passes)) {
+				return fmt.Errorf("the operator stays at %q", made)
+			}
+			return nil
+		})
+	}
+	if diff := cmp.Diff(before, written()); diff != "" {
 		t.Errorf("something was written:\n%s", diff)
 	}
 }
