@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"runtime"
+	"strings"
 
 	"github.com/keeldns/keeldns/internal/budget"
 	"github.com/keeldns/keeldns/internal/server"
@@ -21,6 +22,10 @@ func tuneRuntime(options *server.Options) {
 		options.Budget = options.Budget.WithKernel()
 	}
 	options.Budget.PaceCollector(os.Getenv)
+	// Samples of the heap are kept for good, and only the pprof directive reads them. It turns them on again.
+	if !strings.Contains(os.Getenv("GODEBUG"), "memprofilerate=") {
+		runtime.MemProfileRate = 0
+	}
 	// A goroutine in a system call keeps its processor for up to 10 ms. Without spare ones, all else would wait.
 	cores := runtime.GOMAXPROCS(0)
 	if limit := options.Budget.Limit; limit > 0 {

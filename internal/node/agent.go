@@ -101,7 +101,7 @@ func (a *Agent) Serve(s *server.Server, ready func()) {
 		a.source.follow(ctx, func() { _ = s.Reload() }) // The server reports its failure.
 	})
 	a.running.Go(func() { a.keep(ctx, sync.OnceFunc(ready)) })
-	a.running.Go(func() { settle(ctx) })
+	a.running.Go(func() { settle(ctx, s.Trim) })
 }
 
 // keep installs the rules, and from then on repairs them and the link.

@@ -10,23 +10,35 @@ import (
 
 // settle hands memory back to the node as soon as a burst of work is over, the start included, until ctx ends. The
 // runtime would wait two minutes for its next collection, and keep room for another burst even then.
-func settle(ctx context.Context) {
-	const calm, worthwhile = 256 << 10, 1 << 20 // Bytes allocated in a second, and bytes gained since the last time.
+func settle(ctx context.Context, trim func()) {
+	const (
+		calm, worthwhile = 256 << 10, 1 << 20 // Bytes allocated in a second, and bytes gained since the last time.
+		// By then the answers of the burst have ended too, with the usual cache of 30 seconds.
+		onceMoreAfter = 31 * time.Second
+	)
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	var last, settled usage
+	var (
+		last, settled usage
+		onceMore      time.Time
+	)
 	for {
+		var tick time.Time
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case tick = <-ticker.C:
 		}
 		now := readUsage()
-		if now.allocated-last.allocated < calm && now.held > settled.held+worthwhile {
+		grown, due := now.held > settled.held+worthwhile, !onceMore.IsZero() && tick.After(onceMore)
+		if now.allocated-last.allocated < calm && (grown || due) {
+			trim()
 			runtime.GC() // What pools hold goes only with the second collection.
 			debug.FreeOSMemory()
 			now = readUsage()
-			settled = now
+			if settled, onceMore = now, (time.Time{}); grown {
+				onceMore = tick.Add(onceMoreAfter)
+			}
 		}
 		last, settled.held = now, min(settled.held, now.held)
 	}

@@ -12,7 +12,11 @@ import (
 	"github.com/keeldns/keeldns/internal/plugin"
 )
 
-const prefix = "/debug/pprof"
+const (
+	prefix = "/debug/pprof"
+	// heapRate is the runtime's default, which the program turns off until a Corefile has this directive.
+	heapRate = 512 << 10
+)
 
 // Directive returns the pprof directive.
 func Directive() plugin.Directive { return plugin.Directive{Name: "pprof", Parse: parse} }
@@ -25,6 +29,9 @@ func parse(s *plugin.Setup) plugin.Builder {
 		}
 	}})
 	return func(env *plugin.Env, next pipeline.Handler) (pipeline.Handler, error) {
+		if runtime.MemProfileRate == 0 {
+			runtime.MemProfileRate = heapRate
+		}
 		serve := func(path string, handler http.HandlerFunc) {
 			env.Endpoints = append(env.Endpoints, plugin.Endpoint{Address: address, Pattern: prefix + path, Handler: handler})
 		}
