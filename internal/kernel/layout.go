@@ -82,12 +82,14 @@ const (
 	typicalRecord = 256
 	// cellsPerRecord keeps all but 1% of the keys from finding their bucket full.
 	cellsPerRecord = 2
-	// recordCost adds the cells, with counter and owner, and the process's note with the observers that it keeps alive.
-	recordCost = typicalRecord + cellsPerRecord*(word+4+4) + 112
+	// keptPerRecord is a record's share of the room for what accounts keep alive, such as answers that a cache has evicted.
+	keptPerRecord = 64
+	// recordCost adds that, the cells with counter and owner, a ghost, and the process's note.
+	recordCost = typicalRecord + keptPerRecord + cellsPerRecord*(word+4+4) + 4 + int(unsafe.Sizeof(note{}))
 )
 
 func newLayout(bytes int) (l layout) {
-	const fixed = int(unsafe.Sizeof(control{}) + unsafe.Sizeof(versions{}))
+	const fixed = int(unsafe.Sizeof(control{})+unsafe.Sizeof(versions{})) + maxRecord
 	l.records = min(max((bytes-fixed)/recordCost, 16), placeMask/(typicalRecord/word)) &^ (ways - 1)
 	l.buckets, l.ringSize = l.records*cellsPerRecord/ways, l.records*typicalRecord
 	l.cells = int(unsafe.Sizeof(control{}))

@@ -43,6 +43,7 @@ type store struct {
 	ghosts        []uint32 // Tags of keys that found no room.
 	head          uint64
 	entries       int
+	kept          int // The Size of all accounts.
 	serial        uint16
 	lastVersion   uint16
 }
@@ -167,6 +168,7 @@ func (s *store) makeRoom(size int, mayEvict bool, now uint64) bool {
 			return false
 		}
 		kept := *n
+		*n = note{cell: removed} // A record that moves must leave no account behind.
 		s.oldest, s.noted = (s.oldest+1)%len(s.notes), s.noted-1
 		if kept.cell != removed {
 			tag := s.cells[kept.cell].Swap(0) >> tagShift
@@ -210,8 +212,11 @@ func (s *store) release(n *note, mayEvict bool, now uint64) bool {
 // put adds a record in the cell that admit has just given.
 func (s *store) put(h hash, cell int, r record, account replies.Account) {
 	s.push(h.tag(), r, note{account: account, cell: int32(cell), size: uint16(len(r))})
-	s.entries++
+	s.entries, s.kept = s.entries+1, s.kept+account.Size()
 }
+
+// room is the Size that one more account may have.
+func (s *store) room() int { return len(s.notes)*keptPerRecord - s.kept }
 
 func (s *store) push(tag uint64, r record, n note) {
 	index := (s.oldest + s.noted) % len(s.notes)
@@ -226,8 +231,8 @@ func (s *store) remove(n *note) {
 	s.drainSamples()
 	s.cells[n.cell].Swap(0) // Unlike Store, it also comes before all later writes.
 	s.settle(n)
+	s.entries, s.kept = s.entries-1, s.kept-n.account.Size()
 	n.cell, n.account = removed, replies.Account{}
-	s.entries--
 }
 
 func (s *store) settle(n *note) {

@@ -110,11 +110,15 @@ func (t *Table) Offer(r replies.Replay, e *pipeline.Exchange) {
 	if !ok || !slices.ContainsFunc(t.services[to.Port()], func(s *replies.Service) bool { return r.From(s, e) }) {
 		return
 	}
-	if cell, ok := t.store.admit(hash, size, now); ok {
+	cell, ok := t.store.admit(hash, size, now)
+	if !ok {
+		return
+	}
+	if account := r.Account(t.store.room()); account.Size() <= t.store.room() {
 		draft := record(r.Reply().AppendTo(t.draft[:headerSize+len(k)], &e.Request, 0))
 		clear(draft[len(draft):size])
 		*draft.header() = h
-		t.store.put(hash, cell, draft[:size], r.Account())
+		t.store.put(hash, cell, draft[:size], account)
 	}
 }
 

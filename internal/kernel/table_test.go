@@ -208,7 +208,7 @@ func TestOffersDoNotAllocate(t *testing.T) {
 func TestTheLayoutKeepsToItsBytes(t *testing.T) {
 	for _, bytes := range []int{1 << 20, 5 << 20, 16 << 20, 1 << 30} {
 		l := newLayout(bytes)
-		own := l.records*int(unsafe.Sizeof(note{})+4) + l.buckets*ways*4
+		own := l.records*int(unsafe.Sizeof(note{})+4+keptPerRecord) + l.buckets*ways*4
 		if total := l.size + int(unsafe.Sizeof(versions{})) + own; total > bytes || l.ringSize/word > placeMask || l.ring%word != 0 {
 			t.Errorf("%d bytes gave %+v, which takes %d", bytes, l, total)
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/miekg/dns"
 
@@ -22,7 +23,7 @@ import (
 
 const (
 	server4, server6 = "10.0.0.1:53", "[fd00::1]:53"
-	smallTable       = 400 << 10 // About 200 records.
+	smallTable       = 409 << 10 // About 200 records.
 )
 
 // world is a Table behind a real reply table, and a pipeline whose answers the name asked for chooses.
@@ -32,6 +33,8 @@ type world struct {
 	service   *replies.Service
 	signals   [maxDependencies + 1]change.Signal
 	counted   tally
+	told      tally // By the observers that a name asks for.
+	items     []weak.Pointer[cached]
 	began     clock.Instant
 }
 
@@ -45,6 +48,14 @@ func (t *tally) Observe(e *pipeline.Exchange) {
 }
 
 func (*tally) CountsOnly() {}
+
+// cached stands for an answer in a cache.
+type cached struct {
+	*tally
+	_ [400]byte
+}
+
+func (*cached) Retains() int { return 400 }
 
 // witness must see each query, as a log does.
 type witness struct{}
@@ -103,6 +114,14 @@ func (w *world) Serve(q *pipeline.Query) *pipeline.Answer {
 			q.Client()
 		case "conditional":
 			q.Reuse.While(func(*pipeline.Client) bool { return true })
+		case "cached":
+			item := &cached{tally: &w.told}
+			q.Observe(item)
+			w.items = append(w.items, weak.Make(item))
+		case "counted":
+			for range n {
+				q.Observe(&w.told)
+			}
 		case "logged":
 			q.Observe(witness{})
 		}

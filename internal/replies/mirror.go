@@ -1,6 +1,8 @@
 package replies
 
 import (
+	"unsafe"
+
 	"slices"
 
 	"github.com/keeldns/keeldns/internal/change"
@@ -75,16 +77,54 @@ func (r Replay) From(s *Service, e *pipeline.Exchange) bool {
 	return s.Table.find(appendKey(make([]byte, 0, maxKey), s, &e.Request, &e.Client), &e.Client, e.Arrived) == r.entry
 }
 
-// Account returns what a Mirror must keep to count its replays. It does not hold on to the reply.
-func (r Replay) Account() Account { return Account{r.entry.Value.observers} }
+// Retainer is an Observer that keeps a cached answer alive, to tell the cache how popular that is.
+type Retainer interface{ Retains() (bytes int) }
 
-// Account is who must hear of a reply's replays.
-type Account struct{ observers []pipeline.Observer }
+// Account is who must hear of a reply's replays. It holds copies, since a slice of the reply's would keep that alive.
+type Account struct {
+	few  [3]pipeline.Observer
+	more *[]pipeline.Observer
+	size int
+}
+
+// Account returns what a Mirror must keep to count its replays. Retainers are left out if they would take its Size past
+// room; it may be larger even so.
+func (r Replay) Account(room int) (a Account) {
+	kept := 0
+	for _, o := range r.entry.Value.observers {
+		if retainer, ok := o.(Retainer); ok {
+			if a.size+retainer.Retains() > room {
+				continue
+			}
+			a.size += retainer.Retains()
+		}
+		if kept++; kept <= len(a.few) {
+			a.few[kept-1] = o
+			continue
+		}
+		if a.more == nil {
+			a.more = new([]pipeline.Observer)
+			a.size += int(unsafe.Sizeof(*a.more))
+		}
+		*a.more, a.size = append(*a.more, o), a.size+int(unsafe.Sizeof(o))
+	}
+	return a
+}
+
+// Size is the memory that the Account keeps alive outside itself.
+func (a *Account) Size() int { return a.size }
 
 // Count accounts for e.Times replays that the Mirror has made, as if the table had.
-func (a Account) Count(e *pipeline.Exchange) {
+func (a *Account) Count(e *pipeline.Exchange) {
 	e.Replayed = true
-	for _, o := range a.observers {
-		o.Observe(e)
+	for _, o := range a.few {
+		if o != nil {
+			o.Observe(e)
+		}
+	}
+	if a.more != nil {
+		for _, o := range *a.more {
+			o.Observe(e)
+		}
 	}
 }
