@@ -48,6 +48,7 @@ spec:
     k8s-app: node-local-dns
   ports:
     - {name: metrics, port: 9253, targetPort: 9253}
+    - {name: agent-metrics, port: 9353, targetPort: 9353}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -80,21 +80,9 @@ func (s *shop) expectUntracked(t *testing.T, ask func(*testing.T)) {
 	}
 }
 
-// agentTraces lists the lines of a node's links, addresses and rules that are the agent's.
-func agentTraces(t *testing.T, n *cluster.Node) (traces []string) {
-	state, err := n.Run("", "sh", "-ec", "ip -oneline link; ip -oneline address; ip route show table all; nft list tables; iptables-save")
-	check(t, err)
-	for line := range strings.Lines(state) {
-		if strings.Contains(line, nodeAddress) || strings.Contains(line, "nodelocaldns") || strings.Contains(line, "keeldns") {
-			traces = append(traces, line)
-		}
-	}
-	return traces
-}
-
 func (s *shop) expectNoAgentTraces(t *testing.T) {
 	for _, n := range s.Nodes {
-		if traces := agentTraces(t, n); traces != nil {
+		if traces := n.AgentTraces(t); traces != nil {
 			t.Errorf("left on %s:\n%s", n.Name, strings.Join(traces, ""))
 		}
 	}

@@ -132,7 +132,7 @@ func (s *shop) testOneAddressLess(t *testing.T) {
 	s.upgrade(t, manifests.Node{Image: secondImage}, func() {
 		s.Eventually(t, func() error {
 			for _, n := range s.Nodes {
-				if traces := strings.Join(agentTraces(t, n), ""); strings.Contains(traces, s.KubeDNS().String()+"/32") {
+				if traces := strings.Join(n.AgentTraces(t), ""); strings.Contains(traces, s.KubeDNS().String()+"/32") {
 					return fmt.Errorf("left on %s:\n%s", n.Name, traces)
 				}
 			}
@@ -200,7 +200,7 @@ func (s *shop) testCleanup(t *testing.T) {
 	s.AwaitPods(t, agentPods, 0)
 	s.resolveEverywhere(t) // With the agents gone, their rules still send queries on.
 	for _, n := range s.Nodes {
-		if agentTraces(t, n) == nil {
+		if n.AgentTraces(t) == nil {
 			t.Errorf("there is nothing to clean up on %s", n.Name)
 		}
 	}

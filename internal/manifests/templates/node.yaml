@@ -40,6 +40,7 @@ spec:
     k8s-app: node-local-dns
   ports:
     - {name: metrics, port: 9253, targetPort: 9253}
+    - {name: agent-metrics, port: 9353, targetPort: 9353}
 {{- if not .Watch}}
 ---
 apiVersion: v1
