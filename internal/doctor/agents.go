@@ -56,7 +56,8 @@ func (e *exam) agents() string {
 		why, fix := e.explainAbsence(w, n, pod)
 		_, fallsBack := w.Flag("fallbacksvc")
 		// An agent leaves its fall-back on the node as it first starts.
-		key := absence{why, depends && !(fallsBack && pod != nil && (pod.Running() || pod.ContainerStatus().RestartCount > 0))}
+		fallsBack = fallsBack && pod != nil && (pod.Running() || pod.ContainerStatus().RestartCount > 0)
+		key := absence{why, depends && !fallsBack}
 		if findings[key] == nil {
 			order, findings[key] = append(order, key), &Finding{Severity: errorIf(key.stranded), Fix: fix}
 		} else if f := findings[key]; len(f.Fix.Commands) < maxLines {

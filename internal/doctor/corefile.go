@@ -68,7 +68,8 @@ func (e *exam) problemsForCoreDNS(w *survey.Workload, config *facts.Config) []ch
 		directive, _, _ := strings.Cut(p.Text, " ")
 		inThisBuild := func(v *facts.Visit) bool { return v.Before != nil && v.Before.Plugins[directive] }
 		onlyOurs := strings.Contains(p.Cause, "is not supported")
-		return !onlyOurs && !(isUnknownDirective(p) && slices.ContainsFunc(e.visitsOf(w), inThisBuild))
+		thirdParty := isUnknownDirective(p) && slices.ContainsFunc(e.visitsOf(w), inThisBuild)
+		return !onlyOurs && !thirdParty
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/keeldns/keeldns/internal/doctor/facts"
+	"github.com/keeldns/keeldns/internal/logging"
 	"github.com/keeldns/keeldns/internal/survey"
 )
 
@@ -93,14 +94,21 @@ type exam struct {
 	result       Result
 }
 
-func (e *exam) find(f Finding) { e.result.Findings = append(e.result.Findings, f) }
+// find escapes what others wrote, since JSON reaches terminals too.
+func (e *exam) find(f Finding) {
+	f.Objects, f.Evidence = mapped(f.Objects, printable), mapped(f.Evidence, printable)
+	f.Problem, f.Fix.Advice = printable(f.Problem), printable(f.Fix.Advice)
+	e.result.Findings = append(e.result.Findings, f)
+}
+
+func printable(text string) string { return string(logging.Printable([]byte(text))) }
 
 // cannot notes what could not be checked, and is true if so. A cause that several objects share is given once.
 func (e *exam) cannot(object string, cause error) bool {
 	if cause == nil {
 		return false
 	}
-	gap := Gap{Reason: cause.Error()}
+	gap := Gap{Reason: printable(cause.Error())}
 	if _, name, named := strings.Cut(object, " "); named { // The cause would differ for each object only by its name.
 		gap.Reason = strings.NewReplacer(" "+name+":", ":", ` "`+path.Base(name)+`"`, "").Replace(gap.Reason)
 	}

@@ -282,6 +282,11 @@ func TestLoopAndUpstreams(t *testing.T) {
 			c.Visits[0].Failing = []string{"192.0.2.1:53"}
 			failQuestions(c.Visits[0], facts.NoReply)
 		}, want: []string{"error upstreams: the upstream 192.0.2.1:53 does not answer"}},
+		{about: "a stub domain's only one is down, and outside names fail for another cause",
+			world: all(to("/etc/resolv.conf"), editing("loop\n}", "loop\n}\ncorp.test {\nforward . 192.0.2.9\n}")), seen: func(c seen) {
+				c.Visits[0].Metrics.Value.Down, c.Visits[0].Probes.Value[1].Asked = map[string]bool{"192.0.2.9:53": true}, 0
+				failQuestions(c.Visits[0], "REFUSED")
+			}, want: []string{"error upstreams: the upstream 192.0.2.9:53 does not answer", "error upstreams: …fails on outside names"}},
 		{about: "an upstream lives and refuses", seen: func(c seen) { failQuestions(c.Visits[0], "REFUSED") },
 			want: []string{"error upstreams: …fails on outside names…dns-1: REFUSED to 1 of 1 question"}},
 		{about: "one question of many is lost", seen: func(c seen) { c.Visits[0].Probes.Value[0].Failures = []string{facts.NoReply} }},

@@ -52,7 +52,8 @@ func (e *exam) findDeadUpstreams(w *survey.Workload) {
 	for _, v := range visits {
 		for _, upstream := range deadFor(v) {
 			seenBy[upstream] = append(seenBy[upstream], v.Pod)
-			hurts[upstream] = hurts[upstream] || v.Agent || slices.ContainsFunc(v.Probes.Value, func(p facts.Probe) bool { return len(p.Failures) > 0 && mayUse(p, upstream) })
+			probes := probesThrough(v, upstream)
+			hurts[upstream] = hurts[upstream] || len(probes) == 0 || slices.ContainsFunc(probes, func(p facts.Probe) bool { return len(p.Failures) == p.Asked })
 		}
 	}
 	for _, upstream := range slices.Sorted(maps.Keys(seenBy)) {
@@ -72,30 +73,40 @@ func (e *exam) findDeadUpstreams(w *survey.Workload) {
 	}
 }
 
-// mayUse is true too where the line does not write its upstreams out.
-func mayUse(p facts.Probe, upstream string) bool {
-	return len(p.Addresses) < len(p.Args)-1 || slices.Contains(mapped(p.Addresses, netip.AddrPort.String), upstream)
+// probesThrough gives those whose forward line names an upstream. If none does, it is among those that are not written out.
+func probesThrough(v *facts.Visit, upstream string) []facts.Probe {
+	named := those(v.Probes.Value, func(p facts.Probe) bool { return slices.Contains(mapped(p.Addresses, netip.AddrPort.String), upstream) })
+	if len(named) > 0 {
+		return named
+	}
+	return those(v.Probes.Value, func(p facts.Probe) bool { return len(p.Addresses) < len(p.Args)-1 })
+}
+
+// explained says whether another finding has the cause of a zone's failures.
+func (e *exam) explained(v *facts.Visit, p facts.Probe) bool {
+	blamed := slices.Clone(deadFor(v))
+	if m := v.Metrics.Value; m != nil {
+		blamed = slices.AppendSeq(blamed, maps.Keys(m.Looping))
+	}
+	return e.circles(p) || e.leadsBack(v.Workload, p.Forward) != "" || slices.ContainsFunc(blamed, func(upstream string) bool {
+		return slices.ContainsFunc(probesThrough(v, upstream), func(through facts.Probe) bool { return through.Zone == p.Zone })
+	})
 }
 
 // findFailingZones is for questions that failed with no dead upstream or loop to blame.
 func (e *exam) findFailingZones(w *survey.Workload) {
 	findings := map[string]*Finding{}
 	for _, v := range e.visitsOf(w) {
-		blamed := deadFor(v)
-		if m := v.Metrics.Value; m != nil {
-			blamed = slices.AppendSeq(slices.Clone(blamed), maps.Keys(m.Looping))
-		}
 		for _, p := range v.Probes.Value {
 			// One lost question of many is the network's ordinary luck.
-			if len(p.Failures) < min(p.Asked, 2) || p.Asked == 0 || e.circles(p) || e.leadsBack(w, p.Forward) != "" ||
-				slices.ContainsFunc(blamed, func(upstream string) bool { return mayUse(p, upstream) }) {
+			if p.Asked == 0 || len(p.Failures) < min(p.Asked, 2) || e.explained(v, p) {
 				continue
 			}
 			f := findings[p.Zone]
 			if f == nil {
 				f = &Finding{
 					Severity: Warning, Problem: fmt.Sprintf("%s fails on %s, asked over TCP", object(w.Kind, w), zoneName(p.Zone)),
-					Evidence: []string{where(e.Configs[w].Value, p.File, p.Line) + ": " + p.Forward.String()},
+					Evidence: []string{where(e.Configs[w].Value, p.File, p.Line) + ": " + p.String()},
 					Fix:      e.fixInFile(w, p.File, "see that each upstream serves these names to the pods, on TCP too"),
 				}
 				if !p.In.Has("prometheus") {
