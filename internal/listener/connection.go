@@ -138,10 +138,9 @@ func (c *connection) answer(responder *replies.Responder, service *replies.Servi
 	pooled := outBuffers.Get().(*[]byte)
 	out, now := (*pooled)[:0], clock.Now()
 	flush := func() {
-		responder.Dispatch() // The write may take long.
+		responder.Settle() // The write may take long, and meanwhile only what is owed should be held.
 		c.listener.connections.owe(c, len(out))
 		c.write(out)
-		responder.Settle()
 		out, now = out[:0], clock.Now()
 	}
 	for ; answered != allowed && len(data) >= 2 && !c.isCut.Load(); answered++ {

@@ -103,7 +103,7 @@ func (r *Responder) ask(dst []byte, s *Service, packet []byte, client *pipeline.
 // Dispatch sends what the queries since the last call have to ask of upstreams.
 func (r *Responder) Dispatch() { r.turn.End() }
 
-// Settle counts and logs the replays since the last call. It comes after sending them, so that clients need not wait.
+// Settle counts and logs the replays since the last call. It can come after sending them, so that clients need not wait.
 func (r *Responder) Settle() {
 	if r.Dispatch(); len(r.replayed) == 0 {
 		return
@@ -120,7 +120,9 @@ func (r *Responder) Settle() {
 		}
 	}
 	r.engine.Replays.Add(r.shard, uint64(len(r.replayed)))
-	clear(r.replayed)
+	for i := range r.replayed {
+		r.replayed[i], r.exchanges[i].Reply = nil, nil // The reply would keep the caller's buffer alive.
+	}
 	r.replayed = r.replayed[:0]
 }
 
