@@ -59,6 +59,8 @@ type Try struct {
 	hints []string
 }
 
+func (t Try) hinted() bool { return len(t.hints) > 0 }
+
 // Hop is a query's way through one server.
 type Hop struct {
 	Server    string           `json:"server,omitempty"`
@@ -251,7 +253,7 @@ func (r *Result) decisive() *Try {
 	for _, counts := range []func(Try) bool{
 		func(t Try) bool { return t.Outcome == NoData },
 		func(t Try) bool { return t.Outcome == Failed },
-		func(t Try) bool { return len(t.hints) > 0 },
+		Try.hinted,
 	} {
 		if i := slices.IndexFunc(r.Tries, counts); i >= 0 {
 			return &r.Tries[i]

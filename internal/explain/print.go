@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -19,7 +20,7 @@ const (
 	maxRecords = 12
 )
 
-// Print tells the story. It follows only the query that decided, unless all is set.
+// Print tells the story. Unless all is set, it follows only the query that decided, and one that was probably meant to.
 func (r *Result) Print(p terminal.Printer, all bool) {
 	who := "a pod in " + r.Client.Namespace
 	if r.Client.Pod != "" {
@@ -29,9 +30,9 @@ func (r *Result) Print(p terminal.Printer, all bool) {
 	if len(r.Tries) > 1 {
 		r.printSearch(p)
 	}
-	decisive := r.decisive()
+	decisive, meant := r.decisive(), slices.IndexFunc(r.Tries, Try.hinted)
 	for i := range r.Tries {
-		if try := &r.Tries[i]; all || try == decisive || r.Outcome == Forwarded && len(try.hints) > 0 {
+		if try := &r.Tries[i]; all || try == decisive || i == meant && r.Outcome != Found {
 			try.print(p)
 		}
 	}

@@ -152,9 +152,10 @@ func set(base asm.Register, offset int, value int32, size asm.Size) asm.Instruct
 	return asm.Instruction{OpCode: asm.StoreImmOp(size), Dst: base, Offset: int16(offset), Constant: int64(value)}
 }
 
-// atomically sets the constant itself, since asm's encoder leaves it zero, which makes every operation a plain add.
-func atomically(op asm.AtomicOp, base asm.Register, offset int, src asm.Register, size asm.Size) asm.Instruction {
-	instruction := op.Mem(base, src, size, int16(offset))
+// atomically works with R1. It sets the constant itself, since asm's encoder leaves that zero, which makes every
+// operation a plain add.
+func atomically(op asm.AtomicOp, base asm.Register, offset int, size asm.Size) asm.Instruction {
+	instruction := op.Mem(base, asm.R1, size, int16(offset))
 	instruction.Constant = int64(op >> 8)
 	return instruction
 }

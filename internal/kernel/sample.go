@@ -53,7 +53,7 @@ func (s steps) sampleHit() {
 		asm.JEq.Imm(asm.R0, 0, done))
 	s.emit(asm.LoadImm(asm.R1, hashMixer, asm.DWord), asm.Mul.Reg(asm.R1, rNow), asm.RSh.Imm(asm.R1, 33), asm.JGE.Reg(asm.R1, asm.R0, done))
 
-	s.emit(asm.Mov.Imm(asm.R1, 1), atomically(asm.FetchAdd, asm.R2, int(unsafe.Offsetof(samples{}.drawn)), asm.R1, asm.Word),
+	s.emit(asm.Mov.Imm(asm.R1, 1), atomically(asm.FetchAdd, asm.R2, int(unsafe.Offsetof(samples{}.drawn)), asm.Word),
 		asm.And.Imm(asm.R1, sampleSlots-1), asm.Mul.Imm(asm.R1, int32(size)))
 	s.locate(slot, s.tableMap, start+int(unsafe.Offsetof(samples{}.slots)), asm.R1, (sampleSlots-1)*size)
 	for i := 0; i < s.addressSize; i += 4 {
@@ -61,7 +61,7 @@ func (s steps) sampleHit() {
 	}
 	s.emit(load(asm.R1, rScratch, scratchCell, asm.DWord), save(slot, int(unsafe.Offsetof(sampleSlot{}.cell)), asm.R1, asm.DWord))
 	s.emit(load(asm.R1, rScratch, scratchCellValue, asm.DWord),
-		atomically(asm.Xchg, slot, int(unsafe.Offsetof(sampleSlot{}.cellValue)), asm.R1, asm.DWord))
+		atomically(asm.Xchg, slot, int(unsafe.Offsetof(sampleSlot{}.cellValue)), asm.DWord))
 	s.mark(done)
 }
 

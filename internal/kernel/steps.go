@@ -267,7 +267,7 @@ func (s steps) ageTTLs() {
 // checkRecordStayed passes if the process may have written over the record while the steps before this read it.
 func (s steps) checkRecordStayed() {
 	// An atomic operation that fetches is a full barrier. Without one, arm64 could read the cell first.
-	s.emit(asm.Mov.Imm(asm.R1, 0), atomically(asm.FetchAdd, rScratch, scratchBarrier, asm.R1, asm.DWord))
+	s.emit(asm.Mov.Imm(asm.R1, 0), atomically(asm.FetchAdd, rScratch, scratchBarrier, asm.DWord))
 	s.locateCell(s.layout.cells, word)
 	s.emit(load(asm.R1, asm.R2, 0, asm.DWord), load(asm.R2, rScratch, scratchCellValue, asm.DWord), asm.JNE.Reg(asm.R1, asm.R2, pass))
 }
@@ -323,7 +323,7 @@ func (s steps) send() {
 		asm.FnSkbStoreBytes.Call(), asm.JNE.Imm(asm.R0, 0, drop))
 
 	flagged := s.newLabel() // The flag is read first, so that cores do not fight over it.
-	s.emit(asm.Mov.Imm(asm.R1, 1), atomically(asm.AddAtomic, rRecord, 0, asm.R1, asm.Word))
+	s.emit(asm.Mov.Imm(asm.R1, 1), atomically(asm.AddAtomic, rRecord, 0, asm.Word))
 	s.emit(asm.LoadMapValue(asm.R2, s.tableMap, uint32(unsafe.Offsetof(control{}.answered))), load(asm.R1, asm.R2, 0, asm.Word),
 		asm.JNE.Imm(asm.R1, 0, flagged), set(asm.R2, 0, 1, asm.Word))
 	s.mark(flagged)

@@ -40,7 +40,7 @@ func (c Client) Explain(args []string, explainer inspect.Explainer, noUpstream b
 	m := new(dns.Msg)
 	switch {
 	case refusal != nil:
-		return []string{reply.None, refusal.Error()}, nil //nolint:nilerr // As for a port that is not served.
+		return []string{reply.None, refusal.Error()}, nil // As for a port that is not served.
 	case way.Unasked:
 		return []string{Unasked}, nil
 	case len(way.Reply) == 0:
