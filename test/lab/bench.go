@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"slices"
@@ -60,11 +61,7 @@ func bench(args []string) error {
 				}
 			}
 		}
-		for i, c := range contenders {
-			if len(turns[i]) > 0 {
-				printTurns(w.name, c.name, turns[i])
-			}
-		}
+		printRows(w.name, contenders, turns)
 	}
 	if only.has("reload") {
 		measureReloads(contenders)
@@ -120,8 +117,8 @@ func (w workload) measure(c contender, duration time.Duration) turn {
 }
 
 func printHeading() {
-	fmt.Printf("%-14s %-10s %10s %14s %8s %8s %8s %6s %6s %8s %9s\n",
-		"workload", "server", "answers/s", "answers/cpu-s", "p50-us", "p99-us", "peak-MiB", "wrong", "lost", "load-ms", "socket-%")
+	fmt.Printf("%-14s %-10s %10s %14s %7s %8s %8s %8s %6s %6s %8s %9s\n",
+		"workload", "server", "answers/s", "answers/cpu-s", "first-x", "p50-us", "p99-us", "peak-MiB", "wrong", "lost", "load-ms", "socket-%")
 }
 
 func medianOf[T any](samples []T, figure func(T) float64) float64 {
@@ -133,15 +130,28 @@ func medianOf[T any](samples []T, figure func(T) float64) float64 {
 	return values[len(values)/2]
 }
 
-func printTurns(workload, server string, turns []turn) {
+// printRows has a row for each contender that had turns, and compares the first of them with each.
+func printRows(workload string, contenders []contender, turns [][]turn) {
+	var first float64
+	for i, c := range contenders {
+		if len(turns[i]) > 0 {
+			first = cmp.Or(first, medianOf(turns[i], turn.perCPUSecond))
+			printTurns(workload, c.name, turns[i], first)
+		}
+	}
+}
+
+func (t turn) perCPUSecond() float64 { return float64(t.Right) / t.cpu.Seconds() }
+
+func printTurns(workload, server string, turns []turn, first float64) {
 	median := func(figure func(turn) float64) float64 { return medianOf(turns, figure) }
 	var wrong, lost, unlogged int
 	for _, t := range turns {
 		wrong, lost, unlogged = wrong+t.Wrong, lost+t.Lost(), unlogged+t.unlogged
 	}
-	fmt.Printf("%-14s %-10s %10.0f %14.0f %8.1f %8.1f %8.1f %6d %6d %8.0f %9.2f", workload, server,
+	fmt.Printf("%-14s %-10s %10.0f %14.0f %7.2f %8.1f %8.1f %8.1f %6d %6d %8.0f %9.2f", workload, server,
 		median(func(t turn) float64 { return float64(t.Right) / t.Elapsed.Seconds() }),
-		median(func(t turn) float64 { return float64(t.Right) / t.cpu.Seconds() }),
+		median(turn.perCPUSecond), first/median(turn.perCPUSecond),
 		median(func(t turn) float64 { return t.Quantile(0.5).Seconds() * 1e6 }),
 		median(func(t turn) float64 { return t.Quantile(0.99).Seconds() * 1e6 }),
 		median(func(t turn) float64 { return t.peakMiB }), wrong, lost,

@@ -65,9 +65,7 @@ func benchNode(args []string) error {
 				removeRules(*server)
 			}
 		}
-		for i, c := range contenders {
-			printTurns(w.name, c.name, turns[i])
-		}
+		printRows(w.name, contenders, turns)
 	}
 	fmt.Println("\nworkload  server           sent   answered before-MiB   peak-MiB  after-MiB   anon-MiB  idle-cpu-us/s")
 	for _, c := range contenders {
