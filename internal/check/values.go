@@ -14,7 +14,8 @@ import (
 // isValues reports whether a mapping has one of the keys that people set most in the coredns chart's values.
 func isValues(top fields) bool {
 	known := strings.Fields(`servers zoneFiles extraConfig image replicaCount resources service serviceType isClusterService
-		prometheus autoscaler hpa nameOverride fullnameOverride affinity nodeSelector tolerations priorityClassName`)
+		prometheus autoscaler hpa nameOverride fullnameOverride affinity nodeSelector tolerations priorityClassName
+		nodeLocal kernelCache besideKubeadm verify`)
 	return slices.ContainsFunc(known, func(key string) bool { return top[key] != nil })
 }
 
