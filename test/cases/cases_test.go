@@ -44,18 +44,24 @@ func TestCases(t *testing.T) {
 			slots <- struct{}{}
 			running.Go(func() {
 				defer func() { <-slots }()
-				t.Run(name, func(t *testing.T) { run(t, host, c) })
+				t.Run(name, func(t *testing.T) {
+					options := script.Options{Repeat: 2, Patience: 4 * time.Second, Explain: true}
+					if run(t, host, c, options).Explained.Stopped > 0 {
+						options.ThroughUpstreams = true
+						run(t, host, c, options)
+					}
+				})
 			})
 		}
 	}
 }
 
 // run gives a failed case another try only if the machine stalled under it, since scripts wait for TTLs and timeouts.
-func run(t *testing.T, host *loopback.Host, c *casefile.Case) {
+func run(t *testing.T, host *loopback.Host, c *casefile.Case, options script.Options) script.Result {
 	const tries = 4
 	for try := 1; ; try++ {
 		stalls := watchForStalls()
-		result, err := host.Run(c, script.Options{Repeat: 2, Patience: 4 * time.Second, Explain: true})
+		result, err := host.Run(c, options)
 		stalled := stalls()
 		if err != nil {
 			t.Fatal(err)
@@ -64,7 +70,7 @@ func run(t *testing.T, host *loopback.Host, c *casefile.Case) {
 		switch {
 		case failures == "":
 			t.Logf("explained: %+v", result.Explained)
-			return
+			return result
 		case !stalled || try == tries:
 			t.Fatalf("\n%s\nthe server's log:\n%s", failures, result.Log)
 		}

@@ -20,6 +20,7 @@ func conform(args []string, record bool) error {
 	server := flags.String("server", "keeldns", serverHelp)
 	verbose := flags.Bool("v", false, "print the server's log after a failed case")
 	repeat := flags.Int("repeat", 0, "ask each query so many more times, and expect the same, to reach the caches")
+	through := flags.Bool("through-upstreams", false, "judge only explain, and let it ask the upstreams in every case")
 	must.Do(flags.Parse(args))
 	paths, err := casefile.Paths(flags.Args()...)
 	if err != nil {
@@ -27,7 +28,7 @@ func conform(args []string, record bool) error {
 	}
 	argv, w, failed := serverCommand(*server), startCaseWorld(), 0
 	program, _, _ := strings.Cut(*server, " ")
-	options := script.Options{Repeat: *repeat, Explain: strings.HasPrefix(filepath.Base(program), "keeldns")}
+	options := script.Options{Repeat: *repeat, ThroughUpstreams: *through && !record, Explain: strings.HasPrefix(filepath.Base(program), "keeldns")}
 	var explained script.Explained
 	for _, path := range paths {
 		c := must.Get(casefile.Read(path))

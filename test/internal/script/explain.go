@@ -24,7 +24,7 @@ func (r *runner) explain(step casefile.Step) ([]string, error) {
 	}
 	endpoint := inspect.NewLocalClient(uint16(r.stage.Port(inspect.ServerPort)))
 	defer endpoint.Close()
-	return r.client.Explain(step.Args(), endpoint, slices.ContainsFunc(r.c.Steps, watchesUpstreams))
+	return r.client.Explain(step.Args(), endpoint, !r.ThroughUpstreams && slices.ContainsFunc(r.c.Steps, watchesUpstreams))
 }
 
 func watchesUpstreams(step casefile.Step) bool {

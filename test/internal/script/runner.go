@@ -58,6 +58,9 @@ type Options struct {
 	Patience time.Duration
 	// Explain has keeldns explain each query first, and expects the answer that is then served.
 	Explain bool
+	// ThroughUpstreams lets explained queries reach the upstreams even in a script that watches those. That changes what
+	// its steps give, so only the explanations are judged.
+	ThroughUpstreams bool
 }
 
 // Result is what a run showed.
@@ -114,6 +117,9 @@ func (r *runner) run() error {
 }
 
 func (r *runner) check(step casefile.Step) error {
+	if r.ThroughUpstreams && step.Verb() == "metric" { // It would wait in vain.
+		return nil
+	}
 	var (
 		explained, got []string
 		err            error
@@ -129,7 +135,7 @@ func (r *runner) check(step casefile.Step) error {
 	}
 	r.judge(step, explained, got)
 	r.Steps = append(r.Steps, casefile.Step{Line: step.Line, Want: got})
-	if !reply.Same(step.Want, got) {
+	if !reply.Same(step.Want, got) && !r.ThroughUpstreams {
 		r.Mismatches = append(r.Mismatches, Contrast(step.Line, "want", step.Want, "got ", got))
 		r.Patience = 0 // The case has failed, so let it end soon.
 	}
