@@ -4,9 +4,11 @@ package install
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -56,16 +58,10 @@ func TestLargeCluster(t *testing.T) {
 		s.expectWithinLimits(t)
 	})
 	step(t, "cold start", func(t *testing.T) {
-		// The kernel charges a program's pages to whoever reads them first, which so far was containerd.
-		running := s.Process(t, s.AwaitPods(t, operatorPods, 1)[0])
-		program, err := os.Open(running.Node.Path(fmt.Sprintf("/proc/%d/exe", running.PID)))
-		check(t, err)
-		defer program.Close()
-		operator(t, "scale --replicas=0")
-		s.AwaitPods(t, operatorPods, 0)
-		check(t, program.Sync())
-		check(t, unix.Fadvise(int(program.Fd()), 0, 0, unix.FADV_DONTNEED))
-		s.Kubectl(t, "patch", "--namespace=coredns-system", "deployment/coredns-operator", `--patch={"spec": {"replicas": 1, "template": {"spec": {"nodeName": "`+running.Node.Name+`"}}}}`)
+		s.Kubectl(t, "patch", "--namespace=coredns-system", "deployment/coredns-operator", `--patch={"spec": {"template": {"spec": {
+			"volumes": [{"name": "program", "hostPath": {"path": "`+s.operatorOnDisk(t)+`"}}],
+			"containers": [{"name": "manager", "volumeMounts": [{"name": "program", "mountPath": "/manager"}]}]}}}}`)
+		operator(t, "rollout status")
 		s.Kubectl(t, "delete", "--namespace=kube-system", "poddisruptionbudget/coredns")
 		s.awaitValue(t, "poddisruptionbudget/coredns --output=name", "poddisruptionbudget.policy/coredns\n")
 	})
@@ -81,6 +77,20 @@ func TestLargeCluster(t *testing.T) {
 		s.expectNoWrites(t, client)
 		s.expectWithinLimits(t)
 	})
+}
+
+// operatorOnDisk copies the running program to where it is not in memory, as after a node's reboot. Only then are its
+// pages charged to the container, and not to containerd.
+func (s site) operatorOnDisk(t *testing.T) (path string) {
+	running := s.Process(t, s.AwaitPods(t, operatorPods, 1)[0])
+	program, err := os.ReadFile(running.Node.Path(fmt.Sprintf("/proc/%d/root/manager", running.PID)))
+	check(t, err)
+	path = filepath.Join(s.Dir(), "manager")
+	check(t, os.WriteFile(path, program, 0o755))
+	file, err := os.Open(path)
+	check(t, err)
+	check(t, errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close()))
+	return path
 }
 
 func createAll[T any](t *testing.T, client *kube.Client, path string, count int, object func(int) T) {
