@@ -71,6 +71,10 @@ func (f field) isAddress(address netip.Addr) phrase {
 	return append(f.load(), equals(address.AsSlice()))
 }
 
+func (f field) isNot(address netip.Addr) phrase {
+	return append(f.load(), &expr.Cmp{Op: expr.CmpOpNeq, Register: register, Data: address.AsSlice()})
+}
+
 // set overwrites the field, and mends the checksum of TCP or UDP.
 func (f field) set(value []byte) phrase {
 	write := &expr.Payload{

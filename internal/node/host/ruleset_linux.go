@@ -81,6 +81,9 @@ func (l Layout) ruleset(f family) *ruleset {
 		},
 	}
 	r.add(prerouting, fromLoopbackLink(), accept()) // The output chain has seen it.
+	for _, address := range f.among(l.steered()) { // Most packets are replies to pods, which need none of the other rules.
+		r.add(output, f.source.isAddress(address), f.destination.isNot(address), l.reply(udp()), accept())
+	}
 	for _, address := range f.among(l.steered()) {
 		l.catch(r, f, address)
 	}
@@ -101,10 +104,15 @@ func (l Layout) catch(r *ruleset, f family, address netip.Addr) {
 	for _, p := range protocols() {
 		r.add(prerouting, to, p.match(), destinationPort().is(l.Port), goTo(query))
 		r.add(output, to, p.match(), destinationPort().is(l.Port), goTo(query))
-		r.add(output, from, p.match(), sourcePort().is(l.ListenPort), untrack(), l.ifMoved(sourcePort().set(number(l.Port))))
+		r.add(output, from, l.reply(p))
 	}
 	r.add(output, to, tcp().match(), destinationPort().is(l.HealthPort), untrack())
 	r.add(output, from, tcp().match(), sourcePort().is(l.HealthPort), untrack())
+}
+
+// reply takes the agent's replies past conntrack, from the port that was asked.
+func (l Layout) reply(p protocol) phrase {
+	return slices.Concat(p.match(), sourcePort().is(l.ListenPort), untrack(), l.ifMoved(sourcePort().set(number(l.Port))))
 }
 
 func (l Layout) ifMoved(p phrase) phrase {
