@@ -51,10 +51,11 @@ func (s *settings) nodeObjects(central *corev1.PodSpec) ([]Typed, error) {
 	return typedObjects(manifest)
 }
 
-// CleanupAfter gives the DaemonSet that takes the address and rules of an agent's DaemonSet off its nodes.
+// CleanupAfter gives the DaemonSet that takes the address and rules of an agent's DaemonSet off the nodes. It
+// goes to all of them, since the agents' choice of nodes may once have been wider.
 func CleanupAfter(agents *appsv1.DaemonSet) (*appsv1.DaemonSet, error) {
 	pod := agents.Spec.Template.Spec
-	n := Node{Image: pod.Containers[0].Image, NodeSelector: pod.NodeSelector, PriorityClass: pod.PriorityClassName}
+	n := Node{Image: pod.Containers[0].Image, PriorityClass: pod.PriorityClassName}
 	for _, secret := range pod.ImagePullSecrets {
 		n.PullSecrets = append(n.PullSecrets, secret.Name)
 	}

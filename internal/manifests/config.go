@@ -26,7 +26,8 @@ const (
 	RefusedKey = "Corefile-refused"
 )
 
-const defaultDomain = "cluster.local"
+// DefaultDomain is the cluster's unless something says otherwise.
+const DefaultDomain = "cluster.local"
 
 //go:embed default.Corefile
 var defaultCorefile string
@@ -46,7 +47,7 @@ func (d *DNS) addConfig(s *settings) (err error) {
 		delete(d.ConfigMap.Data, RefusedKey)
 	}
 	files := d.ConfigMap.Data
-	d.DNSDomain = strings.TrimSuffix(cmp.Or(s.DNSDomain, s.cluster.DNSDomain, OutlineOf(files).Domain, defaultDomain), ".")
+	d.DNSDomain = strings.TrimSuffix(cmp.Or(s.DNSDomain, s.cluster.DNSDomain, OutlineOf(files).Domain, DefaultDomain), ".")
 	if d.Source, err = s.source(d.DNSDomain); err != nil {
 		return err
 	}

@@ -51,6 +51,8 @@ type Cluster struct {
 	// Config has the files that people edit. ConfigVersion is the release of CoreDNS that they were written for, if known.
 	Config        *corev1.ConfigMap
 	ConfigVersion string
+	// Predecessor is the pod of the DNS that was there before. What the Corefile names of its volumes and variables is kept.
+	Predecessor *corev1.PodSpec
 	// DNSIP and DNSDomain are the defaults for the resource's fields.
 	DNSIP     netip.Addr
 	DNSDomain string
@@ -115,6 +117,7 @@ func Render(resource *v1alpha1.CoreDNS, cluster Cluster) (*DNS, error) {
 	if d.Deployment, err = s.deployment(outline); err != nil {
 		return nil, err
 	}
+	inherit(&d.Deployment.Spec.Template.Spec, cluster.Predecessor, d.ConfigMap.Data)
 	if err := d.patch(s); err != nil {
 		return nil, err
 	}
@@ -213,6 +216,8 @@ func (d *DNS) checkPatched() error {
 		return errors.New("spec.patches: the Deployment needs at least one replica")
 	case d.Deployment.Spec.Selector == nil || template.Labels[AppLabel] != App:
 		return fmt.Errorf("spec.patches: the Deployment must keep its selector, and its pods the label %s=%s", AppLabel, App)
+	case template.Labels[EngineLabel] != string(d.Engine):
+		return fmt.Errorf("spec.patches: the pods must keep the label %s=%s", EngineLabel, d.Engine)
 	case len(d.Service.Spec.Selector) == 0 || !labels.SelectorFromSet(d.Service.Spec.Selector).Matches(labels.Set(template.Labels)):
 		return fmt.Errorf("spec.patches: the Service %s no longer selects the replicas", ServiceName)
 	}

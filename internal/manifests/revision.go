@@ -52,6 +52,17 @@ func RevisionName(id string) string { return Name + "-" + id }
 // Files are the Corefile and those beside it. They must not be changed.
 func (r *Revision) Files() map[string]string { return r.config.Data }
 
+// Engine is the server that it runs.
+func (r *Revision) Engine() v1alpha1.Engine { return v1alpha1.Engine(r.template.Labels[EngineLabel]) }
+
+// Image is the server's.
+func (r *Revision) Image() string {
+	if server := ServerOf(&r.template.Spec); server != nil {
+		return server.Image
+	}
+	return ""
+}
+
 // ConfigMap holds the whole revision.
 func (r *Revision) ConfigMap() *corev1.ConfigMap {
 	config := r.config.DeepCopy()

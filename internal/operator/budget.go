@@ -1,0 +1,50 @@
+package operator
+
+import (
+	"fmt"
+	"reflect"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/keeldns/keeldns/internal/manifests"
+	"github.com/keeldns/keeldns/internal/operator/keep"
+)
+
+// keepBudget gives way to a budget that is already there, since a pod with two cannot be evicted at all.
+func (p *pass) keepBudget() {
+	var budgets policyv1.PodDisruptionBudgetList
+	if !p.may(p.client.List(p.ctx, &budgets, inSystem)) {
+		return
+	}
+	var own, theirs *policyv1.PodDisruptionBudget
+	pods := labels.Set(p.serving.Template().Labels)
+	for _, budget := range budgets.Items {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		switch {
+		case budget.Name == manifests.Name && keep.Ours(&budget):
+			own = &budget
+		case err == nil && selector.Matches(pods):
+			theirs = &budget
+		case budget.Name == manifests.Name:
+			p.warn(fmt.Sprintf("the PodDisruptionBudget %s does not select the replicas, and has the name that theirs needs", budget.Name))
+			return
+		}
+	}
+	wanted := p.dns.Budget
+	if theirs == nil {
+		p.apply(wanted, own)
+		return
+	}
+	if own != nil {
+		p.may(p.keeper.Delete(p.ctx, own))
+	}
+	same := reflect.DeepEqual(theirs.Spec.MinAvailable, wanted.Spec.MinAvailable) && reflect.DeepEqual(theirs.Spec.MaxUnavailable, wanted.Spec.MaxUnavailable)
+	if p.spec.DisruptionBudget != nil && !same {
+		p.warn(fmt.Sprintf("spec.disruptionBudget has no effect, since the PodDisruptionBudget %s already selects the replicas; delete that one", theirs.Name))
+	}
+	if manifests.BlocksEviction(theirs, p.status.Replicas) {
+		p.warn(fmt.Sprintf("the PodDisruptionBudget %s lets none of the %d replicas be evicted, so it blocks every drain", theirs.Name, p.status.Replicas))
+	}
+}
