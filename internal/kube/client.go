@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -43,7 +44,10 @@ func (f *Flags) Args() (args []string) {
 }
 
 // Connect reads the kubeconfig. It sends no request yet.
+//
+// It silences client-go's log for the whole process, since that only repeats the errors that a command reports itself.
 func (f *Flags) Connect() (*Client, error) {
+	klog.SetLogger(klog.Logger{})
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.Kubeconfig
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.Context}).ClientConfig()
