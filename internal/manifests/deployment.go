@@ -19,6 +19,9 @@ const (
 	dnsPort = 53
 	// farewell is how long a replica goes on answering once it is told to go, while kube-proxy drops it. It is kubeadm's.
 	farewell = 5 * time.Second
+	// lameduck is keeldns's farewell, with the time before it that its readiness probe takes to fail. kube-proxy keeps
+	// UDP flows on a replica for as long as that passes.
+	lameduck = farewell + 4*time.Second
 	// stateFolder is in the pod's shared memory, which outlives a container as an emptyDir does. With an emptyDir,
 	// kubectl drain would refuse the pod unless it is given --delete-emptydir-data.
 	stateFolder = "/dev/shm/keeldns"
@@ -124,7 +127,7 @@ func (s *settings) server(outline Outline) corev1.Container {
 		Resources:                s.resources(),
 		VolumeMounts:             []corev1.VolumeMount{{Name: ConfigVolume, MountPath: configFolder, ReadOnly: true}},
 		LivenessProbe:            &corev1.Probe{ProbeHandler: probe("/health", outline.healthPort), InitialDelaySeconds: 60, TimeoutSeconds: 5, FailureThreshold: 5},
-		ReadinessProbe:           &corev1.Probe{ProbeHandler: probe("/ready", outline.readyPort), PeriodSeconds: 2, TimeoutSeconds: 2, FailureThreshold: 5},
+		ReadinessProbe:           &corev1.Probe{ProbeHandler: probe("/ready", outline.readyPort), PeriodSeconds: 2, TimeoutSeconds: 2, FailureThreshold: 2},
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		SecurityContext: &corev1.SecurityContext{
 			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
@@ -132,13 +135,13 @@ func (s *settings) server(outline Outline) corev1.Container {
 		},
 	}
 	if s.engine == v1alpha1.EngineKeeldns {
-		c.Args = append(c.Args, "-state-dir", stateFolder)
+		c.Args = append(c.Args, "-state-dir", stateFolder, "-lameduck", lameduck.String())
 	}
 	if s.KernelCache {
 		c.Args = append(c.Args, "-kernel-cache", "eth0")
 		c.SecurityContext.Capabilities.Add = append(c.SecurityContext.Capabilities.Add, "BPF", "NET_ADMIN")
 	}
-	if outline.lameduck < farewell {
+	if s.engine == v1alpha1.EngineCoreDNS && outline.lameduck < farewell {
 		c.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: seconds(farewell - outline.lameduck)}}}
 	}
 	return c

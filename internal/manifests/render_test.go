@@ -62,7 +62,7 @@ func TestDefaultsAreSafe(t *testing.T) {
 	same(t, "unavailable", dns.Deployment.Spec.Strategy.RollingUpdate.MaxUnavailable.String(), "0")
 	same(t, "budget", dns.Budget.Spec.MaxUnavailable.String(), "1")
 	same(t, "TCP", dns.Service.Spec.Ports[1].Protocol, corev1.ProtocolTCP)
-	same(t, "args", serverOf(dns).Args, []string{"-conf", "/etc/coredns/Corefile", "-state-dir", "/dev/shm/keeldns"})
+	same(t, "args", serverOf(dns).Args, []string{"-conf", "/etc/coredns/Corefile", "-state-dir", "/dev/shm/keeldns", "-lameduck", "9s"})
 	for _, object := range dns.Objects() {
 		same(t, "owners of "+object.GetName(), len(object.GetOwnerReferences()), 0)
 		same(t, "label of "+object.GetName(), object.GetLabels()[v1alpha1.ResourceLabel], "cluster")
@@ -193,7 +193,7 @@ func TestThePodFitsItsCorefile(t *testing.T) {
 		"ready only on itself": {"ready localhost:8181", "dns-tcp", 5},
 	} {
 		t.Run(name, func(t *testing.T) {
-			server := serverOf(mustRender(t, "{}", editing(". {\n"+c.lines+"\n}\n")))
+			server := serverOf(mustRender(t, "engine: coredns", editing(". {\n"+c.lines+"\n}\n")))
 			var sleep int64
 			if server.Lifecycle != nil {
 				sleep = server.Lifecycle.PreStop.Sleep.Seconds

@@ -7,6 +7,8 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
@@ -16,10 +18,13 @@ import (
 
 const inSystem = client.InNamespace(v1alpha1.Namespace)
 
-var (
-	replicaLabel = client.MatchingLabels{manifests.AppLabel: manifests.App}
-	ourLabel     = client.MatchingLabels{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy}
-)
+var ourLabel = client.MatchingLabels{v1alpha1.ManagedByLabel: v1alpha1.ManagedBy}
+
+// replicaLabel selects the DNS pods, also those that have been withdrawn.
+func replicaLabel() client.ListOption {
+	either, _ := labels.NewRequirement(manifests.AppLabel, selection.In, []string{manifests.App, withdrawn})
+	return client.MatchingLabelsSelector{Selector: labels.NewSelector().Add(*either)}
+}
 
 // world is the cluster as a pass found it. What is not there is nil.
 type world struct {
@@ -93,7 +98,7 @@ func (p *pass) observeDeployments() bool {
 
 func (p *pass) observePods() {
 	var pods corev1.PodList
-	if p.blind = !p.may(p.client.List(p.ctx, &pods, inSystem, replicaLabel)); p.blind {
+	if p.blind = !p.may(p.client.List(p.ctx, &pods, inSystem, replicaLabel())); p.blind {
 		return
 	}
 	for i := range pods.Items {

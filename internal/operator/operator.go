@@ -135,6 +135,7 @@ func (p *pass) run() {
 	if p.resource.Generation != p.status.ObservedGeneration {
 		p.status.Refused = nil // The change may be the cure.
 	}
+	p.withdraw()
 	p.loadRevisions()
 	problem := p.render()
 	p.examine()

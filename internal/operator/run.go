@@ -136,7 +136,7 @@ func (o *operator) watch(ctx context.Context, queue workqueue.TypedRateLimitingI
 	o.streams = []*follow.Stream{
 		o.nodes.Stream,
 		follow.Changes(o.client, resourceKind, anyName, notify),
-		follow.Changes(o.client, podKind, anyName, notify, inSystem, replicaLabel),
+		follow.Changes(o.client, podKind, anyName, notify, inSystem, replicaLabel()),
 	}
 	for _, kind := range []schema.GroupVersionKind{configMapKind, serviceKind, accountKind, deploymentKind, daemonSetKind, budgetKind} {
 		o.streams = append(o.streams, follow.Changes(o.client, kind, aboutDNS, notify, inSystem))

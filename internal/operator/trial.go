@@ -104,7 +104,7 @@ func (p *pass) trialOf(revision *manifests.Revision) *corev1.Pod {
 	}
 	for i := range spec.Containers {
 		c := &spec.Containers[i]
-		c.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+		c.Lifecycle, c.TerminationMessagePolicy = nil, corev1.TerminationMessageFallbackToLogsOnError
 		if c.ReadinessProbe != nil {
 			c.ReadinessProbe.InitialDelaySeconds, c.ReadinessProbe.PeriodSeconds = 0, 1
 		}
