@@ -51,8 +51,8 @@ rules:
   - {apiGroups: [apps], resources: [daemonsets], resourceNames: [node-local-dns, node-local-dns-cleanup], verbs: [get, update, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch, create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], resourceNames: [coredns], verbs: [get, update, delete]}
-  # To ask each replica, and to try a revision.
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch, create]}
+  # To ask each replica, to try a revision, and to take a replica that is leaving out of the Service.
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, patch]}
   - {apiGroups: [""], resources: [pods], resourceNames: [keeldns-trial], verbs: [get, delete]}
   # To move replicas apart, and to replace one that the scheduler has forgotten.
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
