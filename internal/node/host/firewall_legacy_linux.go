@@ -16,8 +16,8 @@ func usesLegacy(conn *nftables.Conn, f family) bool {
 	if !errors.Is(err, fs.ErrPermission) {
 		return slices.Contains(strings.Fields(string(names)), "filter")
 	}
-	// Only root may read that. But the kubelet keeps a rule in INPUT, with the kind of iptables that the host has.
-	chain := iptablesChain(f, "filter", "INPUT")
+	// Only root may read that. But the kubelet keeps a rule in IPv4's INPUT, with the kind of iptables that the host has.
+	chain := iptablesChain(family{TableFamily: nftables.TableFamilyIPv4}, "filter", "INPUT")
 	rules, err := conn.GetRules(chain.Table, chain)
 	return err == nil && len(rules) == 0
 }

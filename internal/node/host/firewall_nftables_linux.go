@@ -48,7 +48,9 @@ func (l Layout) openNFTables(conn *nftables.Conn, f family) (changed bool, err e
 
 func (l Layout) openChain(conn *nftables.Conn, f family, chain *nftables.Chain) (changed bool, err error) {
 	present, err := conn.GetRules(chain.Table, chain)
-	if err != nil {
+	if err != nil && !isIPTables(chain) && !dropsByDefault(chain, nil) {
+		return false, nil // Somebody's rule that package nftables cannot read is no reason not to serve.
+	} else if err != nil {
 		return false, fmt.Errorf("the firewall's chain %s: %w", chain.Name, err)
 	}
 	var comments []string

@@ -81,7 +81,7 @@ func (l Layout) ruleset(f family) *ruleset {
 		},
 	}
 	r.add(prerouting, fromLoopbackLink(), accept()) // The output chain has seen it.
-	for _, address := range f.among(l.steered()) { // Most packets are replies to pods, which need none of the other rules.
+	for _, address := range f.among(l.steered()) {  // Most packets are replies to pods, which need none of the other rules.
 		r.add(output, f.source.isAddress(address), f.destination.isNot(address), l.reply(udp()), accept())
 	}
 	for _, address := range f.among(l.steered()) {
