@@ -56,6 +56,8 @@ func BenchmarkNodeCache(b *testing.B) {
 				_, err := n.Client.Run(cluster.Go, "flood", server.address+":53", load.name, strconv.Itoa(b.N))
 				check(b, err)
 				b.ReportMetric(float64(b.N)/(server.process.CPUSeconds(b)-before), "answers/cpu-s")
+				b.StopTimer()
+				time.Sleep(3 * time.Second) // What counts is the memory that a flood leaves.
 				for field, unit := range map[string]string{"VmHWM": "peak-MiB", "VmRSS": "resident-MiB", "RssAnon": "anonymous-MiB"} {
 					kib, err := strconv.ParseFloat(server.process.Status(b, field), 64)
 					check(b, err)
