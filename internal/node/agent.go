@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -206,13 +207,19 @@ func (a *Agent) repaired(what string, changed bool, kind problem, err error) {
 func (a *Agent) Yield() {
 	a.stop()
 	a.running.Wait()
-	if len(a.renewedWithin(host.Lease)) == 0 {
+	unsure := slices.ContainsFunc(a.heartbeats, func(h *heartbeat) bool { return h.overdue != 0 && clock.Now().Sub(h.overdue) < deadAfter })
+	if len(a.renewedWithin(host.Lease)) == 0 && !unsure {
 		return
 	}
 	for _, h := range a.heartbeats {
 		_ = h.ask(host.DrainID) // At worst a connection is reset, and not closed.
 	}
 	time.Sleep(host.Lease + beatEvery/2)
+	// On a starved node only the kernel knows. A lease that outlasts the wait is a successor's.
+	for giveUp := time.Now().Add(4 * host.Lease); unsure && time.Now().Before(giveUp); time.Sleep(beatEvery) {
+		leased, _ := a.layout.Leased() // Without rules there is nothing to wait for.
+		unsure = len(leased) > 0
+	}
 }
 
 // Close removes the link and the rules, unless the node still needs them: for a successor, or to fall back.

@@ -29,6 +29,8 @@ type heartbeat struct {
 	fromKubeProxy bool
 	blocked       *atomic.Pointer[host.Blocked]
 	renewed       atomic.Int64 // A clock.Instant, or zero.
+	// overdue is when a renewal last went unanswered, or zero. Its reply may yet come, and renew the lease unnoticed.
+	overdue clock.Instant
 }
 
 // renewedWithin reports whether the last beat that was answered is so recent.
@@ -76,6 +78,7 @@ func (h *heartbeat) beat(lapsed bool) error {
 	}
 	sent := clock.Now()
 	if err := h.ask(host.RenewID); err != nil {
+		h.overdue = sent
 		return err
 	}
 	h.renewed.Store(int64(sent))
