@@ -43,3 +43,13 @@ func TestEveryObserverHearsOfAHit(t *testing.T) {
 		t.Errorf("%d of 6 observers heard of it", w.told.replies-before)
 	}
 }
+
+func TestAnOfferIsNoUseOfTheReply(t *testing.T) {
+	w := newWorld(t)
+	for i := range 5000 {
+		w.ask(fmt.Sprint("once.", i, ".test"))
+	}
+	if _, bytes := w.service.Table.Size(); bytes > 1<<20/2 {
+		t.Errorf("names that were asked once hold %d bytes, over half of the reply table", bytes)
+	}
+}

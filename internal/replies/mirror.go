@@ -74,7 +74,13 @@ func (r Replay) Dependencies() []change.Dependency { return r.entry.Value.terms.
 // From reports whether the Replay is what the Service's table holds for the query now. One that a listener made just
 // before a reload is from none of the new Services.
 func (r Replay) From(s *Service, e *pipeline.Exchange) bool {
-	return s.Table.find(appendKey(make([]byte, 0, maxKey), s, &e.Request, &e.Client), &e.Client, e.Arrived) == r.entry
+	// Table.find would count as a use, and so take every one-off name out of probation.
+	for held := s.Table.entries.Find(appendKey(make([]byte, 0, maxKey), s, &e.Request, &e.Client)); held != nil; held = held.Sibling() {
+		if held == r.entry {
+			return held.Value.current(e.Arrived)
+		}
+	}
+	return false
 }
 
 // Retainer is an Observer that keeps a cached answer alive, to tell the cache how popular that is.
