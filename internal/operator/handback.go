@@ -127,7 +127,10 @@ func (p *pass) retreat() bool {
 	}
 	if restored && scaleOf(own) == 0 && p.settled(live) && !p.anyUp(ours) {
 		p.retarget(manifests.Name)
-		return own == nil || p.must(p.keeper.Delete(p.ctx, own))
+		if own == nil {
+			return true
+		}
+		p.must(p.keeper.Delete(p.ctx, own))
 	}
 	p.progress(v1alpha1.ReasonHandingBack, "handing back: %d of %d replicas of the Deployment %s answer, and %d of the operator's are left",
 		p.count(manifests.Name, func(r *replica) bool { return r.answers && !ours(r) }), full, manifests.Name,

@@ -162,8 +162,15 @@ func (p *pass) operate(problem *state) {
 	}
 	if p.serving != nil {
 		p.serve()
-	} else if p.status.Revision == "" && p.status.Rollout == nil && !p.retreat() {
-		return // Why the take-over failed is told once DNS is as it was.
+	}
+	if p.status.Revision == "" && p.status.Rollout == nil {
+		if p.serving != nil { // The take-over has failed in this very pass.
+			p.progress(v1alpha1.ReasonHandingBack, "handing back")
+			return
+		}
+		if !p.retreat() && p.stalled == nil {
+			return // Why it failed is told once DNS is as it was.
+		}
 	}
 	p.advance()
 	if p.dns != nil && p.serving != nil {
