@@ -19,9 +19,11 @@ func differences[T any](before, after T) (lines []string) {
 	old, now := flatten(before), flatten(after)
 	all := maps.Clone(old)
 	maps.Copy(all, now)
-	for _, path := range slices.Sorted(maps.Keys(all)) {
+	paths := slices.Sorted(maps.Keys(all))
+	for i, path := range paths {
 		switch a, b := old[path], now[path]; {
 		case a == b:
+		case a+b == "{}" && i+1 < len(paths) && strings.HasPrefix(paths[i+1], path+"."): // It only gains or loses fields.
 		case a != "" && b != "" && strings.Contains(a+b, `\n`):
 			lines = append(lines, path+" changes")
 		default:

@@ -145,6 +145,7 @@ func (s *Session) rehearse(ctx context.Context, p *plan, wanted *v1alpha1.CoreDN
 			cluster.Replicas += int32(w.Wanted)
 		}
 	}
+	cluster.Replicas = max(cluster.Replicas, manifests.DefaultReplicas)
 	cluster.DNSIP, _ = netip.ParseAddr(p.now.dnsIP())
 	if asked, err := netip.ParseAddr(wanted.Spec.DNSIP); err == nil && cluster.DNSIP.IsValid() && asked != cluster.DNSIP {
 		return nil, errors.New(p.input.locate(fmt.Sprintf(
@@ -161,9 +162,6 @@ func (s *Session) showPlan(p *plan) {
 	spec, replicas := p.input.resource.Spec, "as many replicas as autoscale gives"
 	if spec.Autoscale == nil {
 		replicas = plural(int(*p.dns.Deployment.Spec.Replicas), "replica")
-		if !p.dns.SetsReplicas && p.now.resource == nil {
-			replicas = plural(int(max(*p.dns.Deployment.Spec.Replicas, manifests.DefaultReplicas)), "replica")
-		}
 	}
 	s.out.Linef("  The operator runs %s, of %s.", replicas, imageOf(&p.dns.Deployment.Spec.Template))
 	if agents := manifests.First[*appsv1.DaemonSet](p.dns.NodeObjects); agents != nil {

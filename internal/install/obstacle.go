@@ -61,9 +61,11 @@ func (s *Session) obstacleOf(ctx context.Context, pod *corev1.Pod) error {
 	if err := obstacleIn(pod); err != nil || pod.Status.Phase != corev1.PodPending {
 		return err
 	}
-	// Only Events tell of a network or a volume that cannot be set up.
+	// Only Events tell of a network or a volume that cannot be set up. A bare "Failed" repeats the status.
 	warnings, _ := events.List(ctx, s.client, kube.Selection{Namespace: pod.Namespace, Fields: "type=Warning,involvedObject.uid=" + string(pod.UID)})
-	warnings = slices.DeleteFunc(warnings, func(e corev1.Event) bool { return e.Source.Component != "kubelet" })
+	warnings = slices.DeleteFunc(warnings, func(e corev1.Event) bool {
+		return !strings.HasPrefix(e.Reason, "Failed") || e.Reason == "Failed" || e.Source.Component != "kubelet"
+	})
 	if len(warnings) == 0 {
 		return nil
 	}

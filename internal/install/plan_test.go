@@ -26,16 +26,17 @@ func decode[T any](t *testing.T, text string) *T {
 func TestPlanResource(t *testing.T) {
 	const live = `
 metadata: {name: dns, generation: 7, labels: {team: net}}
-spec: {replicas: 3, corefile: "a\nb", patches: [{b: 1, a: 2}]}
+spec: {replicas: 3, corefile: "a\nb", disruptionBudget: {}, patches: [{b: 1, a: 2}]}
 status: {healthy: true}`
 	for name, c := range map[string]struct {
 		wanted  string
 		verb    verb
 		details []string
 	}{
-		"the same": {`spec: {replicas: 3, corefile: "a\nb", patches: [{a: 2, b: 1}]}`, keep, nil},
-		"changed": {`{metadata: {labels: {tier: x}}, spec: {corefile: "a\nc", nodeLocal: {}, patches: [{a: 2, b: 3}]}}`, update, []string{
-			`metadata.labels.tier: (unset) -> "x"`, "spec.corefile changes", "spec.nodeLocal: (unset) -> {}",
+		"the same": {`spec: {replicas: 3, corefile: "a\nb", disruptionBudget: {}, patches: [{a: 2, b: 1}]}`, keep, nil},
+		"changed": {`{metadata: {labels: {tier: x}}, spec: {corefile: "a\nc", disruptionBudget: {minAvailable: 1}, nodeLocal: {}, patches: [{a: 2, b: 3}]}}`, update, []string{
+			`metadata.labels.tier: (unset) -> "x"`, "spec.corefile changes", "spec.disruptionBudget.minAvailable: (unset) -> 1",
+			"spec.nodeLocal: (unset) -> {}",
 			"spec.patches[0].b: 1 -> 3", "spec.replicas: 3 -> (unset)",
 		}},
 	} {

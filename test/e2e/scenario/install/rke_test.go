@@ -42,7 +42,7 @@ func TestRKE(t *testing.T) {
 		s.expectDNS(t)
 	})
 	step(t, "kubelets that point elsewhere", func(t *testing.T) {
-		s.fails(t, "dns: {provider: coredns}", "install --force",
+		s.fails(t, "dns: {nodelocal: {ip_address: 169.254.20.11}}", "install --force",
 			"the replicas answer, but a pod on ", "kubelet has --cluster-dns="+agentAddress+", and the Service kube-dns is at 10.43.0.10")
 	})
 }

@@ -185,11 +185,11 @@ var (
 	// writes are the API server's counts of requests, of anybody's, that change what the operator has the right to change.
 	writes = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(` +
 		`coredns",.*|(deployments|daemonsets|services|configmaps|poddisruptionbudgets|pods|serviceaccounts)",scope="\w*",subresource="(|eviction)",` +
-		`)verb="(POST|PUT|DELETE|APPLY)".*`)
+		`)verb="(POST|PUT|PATCH|APPLY|DELETE)".*`)
 	passes = regexp.MustCompile(`(?m)^controller_runtime_reconcile_time_seconds_count.*`)
 )
 
-// expectNoWrites has the operator look at the cluster again and again, by touching a replica.
+// expectNoWrites has the operator look at the cluster again and again, by touching a replica's status.
 func (s site) expectNoWrites(t *testing.T, client *kube.Client) {
 	metrics := func(path string, lines *regexp.Regexp) []string {
 		text, err := client.Request(http.MethodGet).AbsPath(path, "metrics").DoRaw(t.Context())
@@ -205,7 +205,7 @@ func (s site) expectNoWrites(t *testing.T, client *kube.Client) {
 	expectTexts(t, strings.Join(before, "\n"), `resource="coredns"`, `resource="deployments"`, `resource="services"`)
 	for i := range 8 {
 		made := metrics(operator, passes)
-		s.Kubectl(t, "annotate", "--namespace=kube-system", "--overwrite", "pod/"+replica, fmt.Sprint("touched=", i))
+		s.Kubectl(t, "patch", "--namespace=kube-system", "pod/"+replica, "--subresource=status", fmt.Sprintf(`--patch={"status": {"message": "%d"}}`, i))
 		s.Eventually(t, func() error {
 			if slices.Equal(made, metrics(operator, passes)) {
 				return fmt.Errorf("the operator stays at %q", made)
