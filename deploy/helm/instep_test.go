@@ -4,7 +4,6 @@ package helm
 
 import (
 	"net/netip"
-	"slices"
 	"strings"
 	"testing"
 
@@ -63,10 +62,7 @@ func comparablePod(pod corev1.PodSpec) corev1.PodSpec {
 		c.SecurityContext.RunAsNonRoot, pod.SecurityContext.RunAsNonRoot = pod.SecurityContext.RunAsNonRoot, nil
 	}
 	// The operator paces its own rollouts. The chart's replicas wait for a successor, and need the time for it.
-	pod.TerminationGracePeriodSeconds, c.Lifecycle, c.ReadinessProbe.FailureThreshold = nil, nil, 0
-	if i := slices.Index(c.Args, "-lameduck"); i >= 0 {
-		c.Args = slices.Delete(c.Args, i, i+2)
-	}
+	pod.TerminationGracePeriodSeconds, c.Lifecycle = nil, nil
 	for i := range c.Ports {
 		c.Ports[i].Name = ""
 	}

@@ -1,0 +1,109 @@
+//go:build e2e && linux
+
+package helm_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/keeldns/keeldns/test/e2e/cluster"
+)
+
+const ourImage = " --set image.repository=" + repository
+
+// TestMovingFromCoreDNS starts from the coredns chart and then from kubeadm's addon, on one cluster.
+func TestMovingFromCoreDNS(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.leaveTheCoreDNSChart(t)
+	s.joinKubeadm(t)
+	s.applyKubeadmModule(t)
+}
+
+func (s site) leaveTheCoreDNSChart(t *testing.T) {
+	const program = "{.items[*].spec.containers[0].image}"
+	s.Load(t, cluster.Registry+"/stock:1", cluster.CoreDNSImage(t))
+	s.write(t, "values.yaml", s.platformValues)
+	// Helm 3 made such releases, and helm 4 goes on patching them as it did. The wait is shorter than the coredns chart's,
+	// but longer than a leaving replica would answer without a hand-over.
+	s.run(t, helm("install coredns testdata/coredns --server-side=false --values values.yaml"+
+		" --set image.repository="+cluster.Registry+"/stock,image.tag=1,readySeconds=15")...)
+	s.AwaitDNS(t)
+
+	step(t, "upgrade", func(t *testing.T) {
+		s.LoseNothing(t, func() {
+			s.write(t, "typo.yaml", edit(t, s.platformValues, "policy sequential", "polcy sequential"))
+			s.refused(t, helm("upgrade coredns "+chart+" --values typo.yaml"+ourImage), `did you mean "policy"?`)
+			s.run(t, helm("upgrade coredns "+chart+" --values values.yaml"+ourImage)...)
+			s.expectSpread(t, replicas, 2)
+		})
+		s.expectField(t, "service kube-dns", "{.spec.ports[*].protocol}", "UDP TCP")
+		out := s.run(t, helm("test coredns --logs")...)
+		if want := "kubernetes.default.svc.cluster.local over TCP at 172.31.0.10:53: 172.31.0.1"; !strings.Contains(out, want) {
+			t.Errorf("helm test does not say %q:\n%s", want, out)
+		}
+	})
+
+	step(t, "rollback", func(t *testing.T) {
+		s.LoseNothing(t, func() {
+			s.run(t, helm("rollback coredns 1")...)
+			s.AwaitRollout(t, "deployment/coredns-kube-dns")
+			s.AwaitDNS(t)
+		})
+		if images := s.get(t, "pods --selector="+replicas, program); !strings.Contains(images, "/stock:1") {
+			t.Errorf("the pods run %s", images)
+		}
+	})
+	s.run(t, helm("uninstall coredns")...)
+}
+
+// joinKubeadm follows docs/helm.md there and back.
+func (s site) joinKubeadm(t *testing.T) {
+	s.AddStockDNS(t)
+	step(t, "beside kubeadm", func(t *testing.T) {
+		s.LoseNothing(t, func() {
+			s.run(t, helm("install keeldns "+chart+" --set besideKubeadm=true"+ourImage)...)
+			s.Kubectl(t, "scale", "--namespace=kube-system", "deployment", "coredns", "--replicas=0")
+			s.Kubectl(t, "label", "--namespace=kube-system", "pods", "--selector=k8s-app=kube-dns,!app.kubernetes.io/instance", "k8s-app-")
+			s.expectSpread(t, cluster.DNSPods, 2)
+			// What an upgrade of the cluster does to DNS.
+			_, err := s.Kubeadm("init", "phase", "addon", "coredns")
+			check(t, err)
+			s.expectField(t, "deployments --selector="+cluster.DNSPods, "{.items[*].metadata.name} {.items[*].spec.replicas}", "coredns 0")
+
+			s.Kubectl(t, "scale", "--namespace=kube-system", "deployment", "coredns", "--replicas=2")
+			s.AwaitRollout(t, "deployment/coredns")
+			s.run(t, helm("uninstall keeldns")...)
+			s.AwaitDNS(t)
+		})
+	})
+}
+
+func (s site) applyKubeadmModule(t *testing.T) {
+	w := s.workspace(t, "kubeadm", "")
+	step(t, "the module for kubeadm from nothing", func(t *testing.T) {
+		s.LoseNothing(t, func() { s.run(t, w.apply()...) })
+		s.expectField(t, "deployment/coredns deployment/keeldns", "{.items[*].spec.replicas} {.items[1].status.readyReplicas}", "0 3 3")
+		s.expectField(t, "deployment/keeldns", "{..requiredDuringSchedulingIgnoredDuringExecution[*].topologyKey}", "kubernetes.io/hostname")
+		s.expectField(t, "poddisruptionbudgets", "{.items[*].spec.minAvailable}", "2")
+		s.expectSpread(t, "app.kubernetes.io/name=keeldns,"+cluster.DNSPods, 3)
+		w.expectEmptyPlan(t)
+	})
+
+	main := w.dir + "/main.tf"
+	example := read(t, filepath.Join(s.Dir(), main))
+	step(t, "a typo fails its apply", func(t *testing.T) {
+		s.write(t, main, edit(t, example, "  replicas ", `  corefile = ". {\n  kuberntes\n}"`+"\n  replicas "))
+		s.LoseNothing(t, func() { s.refused(t, w.apply(), "InvalidCorefile", `unknown directive "kuberntes"`) })
+	})
+
+	step(t, "it hands DNS back", func(t *testing.T) {
+		s.write(t, main, example)
+		s.LoseNothing(t, func() {
+			s.run(t, w.tofu("apply -auto-approve -var hand_back=true")...)
+			s.run(t, w.tofu("destroy -auto-approve")...)
+		})
+		s.expectField(t, "deployments", "{.items[*].metadata.name} {.items[*].status.readyReplicas}", "coredns 2")
+	})
+}

@@ -1,0 +1,2 @@
+image: {repository: "", tag: ""}
+readySeconds: 30
