@@ -98,8 +98,8 @@ func TestPlatformFromTerraform(t *testing.T) {
 		const touched, versions = "configmap/coredns-kube-dns deployment/coredns-kube-dns", "{.items[*].metadata.resourceVersion}"
 		before := s.get(t, touched, versions)
 		s.LoseNothing(t, func() {
-			s.write(t, values, edit(t, siteValues, "name: rewrite", "name: rewirte"))
-			s.refused(t, w.apply(), `Corefile:18: error: unknown directive "rewirte"`, `did you mean "rewrite"?`)
+			s.write(t, values, edit(t, siteValues, "name: rewrite", "name: rewrit"))
+			s.refused(t, w.apply(), `Corefile:18: error: unknown directive "rewrit"`, `did you mean "rewrite"?`)
 			s.write(t, values, edit(t, siteValues, "cluster.local", "cluster.locl"))
 			s.refused(t, w.apply(), "the new Corefile does not resolve", `"kubernetes.default.svc.cluster.local" is answered now`)
 		})
