@@ -45,6 +45,8 @@ func (c *Cluster) StartProbe(t testing.TB, plan probe.Plan) *Probe {
 	p := &Probe{plan: plan}
 	for _, n := range c.Nodes {
 		run := &probeRun{node: n.Name, cmd: c.Control.Command("kubectl", "exec", "--stdin", n.Client.Pod, "--", Go.program(), "probe")}
+		// Over WebSockets, kubectl cannot close an input that has been idle for a minute.
+		run.cmd.Env = append(run.cmd.Env, "KUBECTL_REMOTE_COMMAND_WEBSOCKETS=false")
 		run.cmd.Stderr = &run.complaints
 		output, err := run.cmd.StdoutPipe()
 		check(t, err)
