@@ -43,7 +43,7 @@ func run(ctx context.Context, args []string) (err error) {
 			return err
 		}
 	}
-	if err := checkVulnerabilities(ctx, *database, govulncheck, os.Stderr); err != nil {
+	if err := (audit{goDatabase, govulncheck, os.Stderr}).run(ctx, *database); err != nil {
 		return err
 	}
 	files, err := plan.Build(ctx)

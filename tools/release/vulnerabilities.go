@@ -1,14 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
-	"strings"
 	"time"
 )
 
@@ -18,27 +16,40 @@ const (
 	reachWithin = 15 * time.Second
 )
 
-// checkVulnerabilities fails on a finding, and on a database that replies wrongly. One that cannot be reached is only
+// audit looks for known vulnerabilities.
+type audit struct {
+	// fallback is the database where the user names none.
+	fallback string
+	scan     func(ctx context.Context, database string) error
+	log      io.Writer
+}
+
+// run fails on a finding, and on any fault of a database that the user named. That the fallback cannot be reached is only
 // reported, so that a release can be made on a closed network.
-func checkVulnerabilities(ctx context.Context, database string, scan func(ctx context.Context, database string) error, log io.Writer) error {
-	database = strings.TrimSuffix(cmp.Or(database, goDatabase), "/")
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, database+"/index/db.json.gz", nil)
-	if err != nil {
-		return err
-	}
-	// govulncheck judges any other kind of URL itself.
-	if request.URL.Scheme == "http" || request.URL.Scheme == "https" {
-		response, err := (&http.Client{Timeout: reachWithin}).Do(request)
-		if err != nil {
-			fmt.Fprintf(log, "release: NOT checked for vulnerabilities, since the database cannot be reached: %v\n", err)
+func (a audit) run(ctx context.Context, database string) error {
+	if database == "" {
+		database = a.fallback
+		if err := reach(ctx, database+"/index/db.json.gz"); err != nil {
+			fmt.Fprintf(a.log, "release: NOT checked for vulnerabilities, since the database cannot be reached: %v\n", err)
 			return ctx.Err()
 		}
-		response.Body.Close()
 	}
-	if err := scan(ctx, database); err != nil {
+	if err := a.scan(ctx, database); err != nil {
 		return fmt.Errorf("govulncheck did not pass: %w", err)
 	}
 	return nil
+}
+
+func reach(ctx context.Context, url string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	response, err := (&http.Client{Timeout: reachWithin}).Do(request)
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
 }
 
 func govulncheck(ctx context.Context, database string) error {

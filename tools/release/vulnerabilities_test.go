@@ -10,21 +10,20 @@ import (
 	"testing"
 )
 
-func TestOnlyAnUnreachableDatabaseIsPassedOver(t *testing.T) {
+func TestOnlyAnUnreachableFallbackIsPassedOver(t *testing.T) {
 	up, down := httptest.NewServer(http.NotFoundHandler()), httptest.NewServer(nil)
 	defer up.Close()
 	down.Close()
-	for _, c := range []struct{ about, database, wantErr, wantLog string }{
-		{"a server", up.URL + "/", "govulncheck did not pass: a finding in " + up.URL, ""},
-		{"a folder", "file:///db", "govulncheck did not pass: a finding in file:///db", ""},
-		{"no server", down.URL, "<nil>", "NOT checked for vulnerabilities"},
+	fail := func(_ context.Context, database string) error { return errors.New(database) }
+	for _, c := range []struct{ about, fallback, named, wantErr string }{
+		{"the fallback replies", up.URL, "", "govulncheck did not pass: " + up.URL},
+		{"a named database is down", up.URL, down.URL, "govulncheck did not pass: " + down.URL},
+		{"the fallback is down", down.URL, "", "<nil>"},
 	} {
 		t.Run(c.about, func(t *testing.T) {
 			var log strings.Builder
-			err := checkVulnerabilities(t.Context(), c.database, func(_ context.Context, database string) error {
-				return errors.New("a finding in " + database)
-			}, &log)
-			if fmt.Sprint(err) != c.wantErr || !strings.Contains(log.String(), c.wantLog) {
+			err := audit{c.fallback, fail, &log}.run(t.Context(), c.named)
+			if fmt.Sprint(err) != c.wantErr || strings.Contains(log.String(), "NOT checked") != (err == nil) {
 				t.Errorf("got %v, and the log %q", err, log.String())
 			}
 		})
