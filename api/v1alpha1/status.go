@@ -38,6 +38,7 @@ const (
 	ReasonNotAnswering    = "NotAnswering"
 	ReasonMissingRight    = "MissingRight"
 	ReasonRejected        = "RejectedByAPIServer"
+	ReasonForeignDNS      = "ForeignDNS"
 	ReasonNotInCharge     = "NotInCharge"
 )
 

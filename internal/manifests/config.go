@@ -22,8 +22,9 @@ import (
 // Keys of the ConfigMap that keep an earlier Corefile for people to read. No pod gets them.
 const (
 	// BackupKey is also where kubeadm leaves the text that it has migrated.
-	BackupKey  = "Corefile-backup"
-	RefusedKey = "Corefile-refused"
+	BackupKey = "Corefile-backup"
+	// RefusedSuffix is added to the key of a file that was set aside.
+	RefusedSuffix = "-refused"
 )
 
 // DefaultDomain is the cluster's unless something says otherwise.
@@ -43,8 +44,7 @@ func (d *DNS) addConfig(s *settings) (err error) {
 	if live := s.cluster.Config; live != nil {
 		maps.Copy(d.ConfigMap.Data, live.Data)
 		d.ConfigMap.BinaryData = maps.Clone(live.BinaryData)
-		delete(d.ConfigMap.Data, BackupKey)
-		delete(d.ConfigMap.Data, RefusedKey)
+		maps.DeleteFunc(d.ConfigMap.Data, func(key, _ string) bool { return key == BackupKey || strings.HasSuffix(key, RefusedSuffix) })
 	}
 	files := d.ConfigMap.Data
 	d.DNSDomain = strings.TrimSuffix(cmp.Or(s.DNSDomain, s.cluster.DNSDomain, OutlineOf(files).Domain, DefaultDomain), ".")

@@ -297,3 +297,21 @@ func FuzzEditsKeepTheCorefile(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatTheCorefileNamesIsInherited(t *testing.T) {
+	cluster := editing(". {\nforward . {$UP}\nimport /etc/coredns/custom/*.override\n}\n")
+	cluster.Predecessor = new(corev1.PodSpec)
+	err := yaml.UnmarshalStrict([]byte(`{volumes: [{name: config-volume}, {name: custom}, {name: unused}], containers: [{
+  env: [{name: UP, value: 192.0.2.1}, {name: UNUSED}],
+  volumeMounts: [{name: config-volume, mountPath: /etc/coredns}, {name: custom, mountPath: /etc/coredns/custom}, {name: unused, mountPath: /x}]}]}`), cluster.Predecessor)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dns := mustRender(t, "{}", cluster)
+	same(t, "variables", serverOf(dns).Env, []corev1.EnvVar{{Name: "UP", Value: "192.0.2.1"}})
+	same(t, "volumes", dns.Deployment.Spec.Template.Spec.Volumes[1:], []corev1.Volume{{Name: "custom"}})
+	same(t, "mounts", len(serverOf(dns).VolumeMounts), 2)
+	if err := dns.Check(); err != nil {
+		t.Error(err)
+	}
+}

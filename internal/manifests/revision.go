@@ -24,13 +24,20 @@ type Revision struct {
 	// ID is a hash of the rest.
 	ID       string
 	template corev1.PodTemplateSpec
-	config   corev1.ConfigMap
+	// text is the template as it was hashed. Another release of the API types may write it differently.
+	text   string
+	config corev1.ConfigMap
 }
 
 // NewRevision joins a template that mounts the ConfigMap coredns with the files to mount in its place.
 func NewRevision(template *corev1.PodTemplateSpec, config *corev1.ConfigMap) *Revision {
-	r := &Revision{template: *template.DeepCopy(), config: corev1.ConfigMap{Data: config.Data, BinaryData: config.BinaryData}}
-	hash := sha256.Sum256([]byte(mustJSON(r.template) + mustJSON(r.config)))
+	return newRevision(template, mustJSON(*template), config)
+}
+
+func newRevision(template *corev1.PodTemplateSpec, text string, config *corev1.ConfigMap) *Revision {
+	r := &Revision{template: *template.DeepCopy(), text: text, config: corev1.ConfigMap{Data: config.Data, BinaryData: config.BinaryData}}
+	// fmt sorts a map's keys, and prints nil as it does an empty one.
+	hash := sha256.Sum256(fmt.Appendf(nil, "%s%q%q", text, config.Data, config.BinaryData))
 	r.ID = strings.ToLower(base32.HexEncoding.EncodeToString(hash[:]))[:10]
 	return r
 }
@@ -38,8 +45,8 @@ func NewRevision(template *corev1.PodTemplateSpec, config *corev1.ConfigMap) *Re
 // RevisionIn reads what Revision.ConfigMap wrote, and fails if that has been changed since.
 func RevisionIn(config *corev1.ConfigMap) (*Revision, error) {
 	var template corev1.PodTemplateSpec
-	if err := json.Unmarshal([]byte(config.Annotations[templateAnnotation]), &template); err == nil {
-		if r := NewRevision(&template, config); RevisionName(r.ID) == config.Name {
+	if text := config.Annotations[templateAnnotation]; json.Unmarshal([]byte(text), &template) == nil {
+		if r := newRevision(&template, text, config); RevisionName(r.ID) == config.Name {
 			return r, nil
 		}
 	}
@@ -68,7 +75,7 @@ func (r *Revision) ConfigMap() *corev1.ConfigMap {
 	config := r.config.DeepCopy()
 	config.TypeMeta, config.ObjectMeta, config.Immutable = kind("v1", "ConfigMap"), named(RevisionName(r.ID)), new(true)
 	config.Labels[RevisionLabel] = r.ID
-	config.Annotations = map[string]string{templateAnnotation: mustJSON(r.template)}
+	config.Annotations = map[string]string{templateAnnotation: r.text}
 	return config
 }
 
@@ -92,8 +99,8 @@ func (r *Revision) Pin(pod *corev1.PodSpec) {
 	}
 }
 
-// mustJSON is for Kubernetes' own types, which always encode.
-func mustJSON[T corev1.PodTemplateSpec | corev1.ConfigMap](value T) string {
+// mustJSON is for a type that always encodes.
+func mustJSON(value corev1.PodTemplateSpec) string {
 	text, err := json.Marshal(value)
 	if err != nil {
 		panic(err)

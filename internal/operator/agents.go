@@ -31,7 +31,7 @@ var agentLabel = client.MatchingLabels{manifests.EngineLabel: agentsName, v1alph
 // daemonSets gives the operator's own two, either of which may be nil.
 func (p *pass) daemonSets() (agents, cleanup *appsv1.DaemonSet, ok bool) {
 	var list appsv1.DaemonSetList
-	ok = p.may(p.client.List(p.ctx, &list, inSystem, ourLabel))
+	ok = p.can(p.client.List(p.ctx, &list, inSystem, ourLabel))
 	for _, d := range list.Items {
 		switch d.Name {
 		case agentsName:

@@ -87,18 +87,24 @@ func (p *pass) corefilesForStock(original *corev1.ConfigMap) (candidates []*core
 	return candidates
 }
 
-// leaveFiles writes the ConfigMap as its owner would have it. A Corefile that it displaces stays under another key.
+// leaveFiles lays files over the ConfigMap, and gives it its owner's marks back. What they displace stays under other keys.
 func (p *pass) leaveFiles(files, original *corev1.ConfigMap) bool {
-	next := &corev1.ConfigMap{ObjectMeta: system(manifests.Name), Data: maps.Clone(files.Data), BinaryData: files.BinaryData}
+	next := &corev1.ConfigMap{ObjectMeta: system(manifests.Name), Data: map[string]string{}, BinaryData: files.BinaryData}
 	if marks := cmp.Or(original, p.config); marks != nil {
 		next.Labels, next.Annotations = marks.Labels, marks.Annotations
 	}
-	if p.config != nil && p.spec.Corefile == "" && next.Data != nil {
-		if edited := p.config.Data[manifests.CorefileKey]; edited != next.Data[manifests.CorefileKey] {
-			next.Data[manifests.RefusedKey] = edited
-		} else if !keep.Ours(p.config) {
-			return true
+	if p.config != nil {
+		maps.Copy(next.Data, p.config.Data)
+		next.BinaryData = p.config.BinaryData
+	}
+	for key, text := range files.Data {
+		if edited, found := next.Data[key]; found && edited != text {
+			next.Data[key+manifests.RefusedSuffix] = edited
 		}
+		next.Data[key] = text
+	}
+	if p.config != nil && !keep.Ours(p.config) && maps.Equal(next.Data, p.config.Data) {
+		return true
 	}
 	return p.must(p.keeper.Restore(p.ctx, next, p.config))
 }

@@ -1,11 +1,13 @@
 package operator
 
 import (
+	"cmp"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/keeldns/keeldns/api/v1alpha1"
 	"github.com/keeldns/keeldns/internal/manifests"
 	"github.com/keeldns/keeldns/internal/operator/keep"
 )
@@ -28,14 +30,14 @@ func (p *pass) adopt(wanted client.Object) bool {
 	if !p.must(err) {
 		return false
 	}
-	p.may(p.originals.Note(p.ctx, live))
+	p.can(p.originals.Note(p.ctx, live))
 	return p.apply(wanted, live)
 }
 
 // keepIdentity applies what a pod needs in order to read the cluster.
 func (p *pass) keepIdentity() {
 	if !p.untouched() {
-		p.may(p.originals.Note(p.ctx, p.foreign()...))
+		p.can(p.originals.Note(p.ctx, p.foreign()...))
 	}
 	if !p.untouched() || p.account == nil { // Until a revision has passed, an account that is there will do.
 		p.apply(p.dns.ServiceAccount, p.account)
@@ -50,7 +52,58 @@ func (p *pass) keepIdentity() {
 // keepService switches a Service that selects other pods only once there are replicas to switch to.
 func (p *pass) keepService(deployment string) {
 	if p.dns != nil && (p.service == nil || maps.Equal(p.service.Spec.Selector, p.dns.Service.Spec.Selector) || p.answeringOf(deployment) > 0) {
-		p.apply(p.dns.Service, p.service)
+		p.apply(p.withOriginalReach(p.dns.Service), p.service)
+	}
+}
+
+// withOriginalReach keeps who could reach the Service that was taken over, and how, where no patch says otherwise.
+func (p *pass) withOriginalReach(service *corev1.Service) *corev1.Service {
+	original := p.originalService()
+	if original == nil {
+		return service
+	}
+	spec, was := &service.Spec, &original.Spec
+	spec.InternalTrafficPolicy = cmp.Or(spec.InternalTrafficPolicy, was.InternalTrafficPolicy)
+	spec.TrafficDistribution = cmp.Or(spec.TrafficDistribution, was.TrafficDistribution)
+	if spec.ExternalIPs == nil {
+		spec.ExternalIPs = was.ExternalIPs
+	}
+	if spec.Type == was.Type {
+		spec.ExternalTrafficPolicy = cmp.Or(spec.ExternalTrafficPolicy, was.ExternalTrafficPolicy)
+		if spec.LoadBalancerSourceRanges == nil {
+			spec.LoadBalancerSourceRanges = was.LoadBalancerSourceRanges
+		}
+	}
+	return service
+}
+
+func (p *pass) originalService() *corev1.Service {
+	original, _ := keep.Original(p.originals, &corev1.Service{ObjectMeta: system(manifests.ServiceName)})
+	if original == nil && p.service != nil && !keep.Ours(p.service) {
+		return p.service
+	}
+	return original
+}
+
+// replaceLost makes anew, with the defaults, what DNS needs and somebody has deleted while the spec cannot be rendered.
+func (p *pass) replaceLost() {
+	if p.serving == nil {
+		return
+	}
+	bare := &v1alpha1.CoreDNS{ObjectMeta: p.resource.ObjectMeta, Spec: v1alpha1.Spec{Engine: p.serving.Engine(), Image: p.serving.Image()}}
+	dns, err := manifests.Render(bare, manifests.Cluster{Beside: p.beside(), DNSIP: p.dnsIP(), Replicas: p.status.Replicas})
+	if !p.may(err) {
+		return
+	}
+	if p.account == nil {
+		p.apply(dns.ServiceAccount, nil)
+	}
+	if p.service == nil {
+		p.apply(dns.Service, nil)
+	}
+	if p.deployments[dns.Deployment.Name] == nil && p.status.Rollout == nil {
+		dns.Deployment.Spec.Template = *p.serving.Template()
+		p.apply(dns.Deployment, nil)
 	}
 }
 

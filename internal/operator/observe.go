@@ -1,7 +1,10 @@
 package operator
 
 import (
+	"cmp"
+	"maps"
 	"net/netip"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -69,6 +72,7 @@ func (p *pass) observe() bool {
 			p.apiAddress, _ = netip.ParseAddr(api.Spec.ClusterIP)
 		}
 	}
+	p.lastConfig = cmp.Or(p.config, p.lastConfig)
 	p.observePods()
 	return ok && p.observeOriginals() && p.interrupted == nil
 }
@@ -87,7 +91,7 @@ func (p *pass) observeDeployments() bool {
 		}
 	}
 	var horizontal autoscalingv2.HorizontalPodAutoscalerList
-	p.may(p.client.List(p.ctx, &horizontal, inSystem))
+	p.can(p.client.List(p.ctx, &horizontal, inSystem))
 	for _, h := range horizontal.Items {
 		if a, found := horizontalAutoscaler(&h); found {
 			p.autoscalers = append(p.autoscalers, a)
@@ -98,7 +102,7 @@ func (p *pass) observeDeployments() bool {
 
 func (p *pass) observePods() {
 	var pods corev1.PodList
-	if p.blind = !p.may(p.client.List(p.ctx, &pods, inSystem, replicaLabel())); p.blind {
+	if p.blind = !p.can(p.client.List(p.ctx, &pods, inSystem, replicaLabel())); p.blind {
 		return
 	}
 	for i := range pods.Items {
@@ -109,7 +113,7 @@ func (p *pass) observePods() {
 	}
 	var err error
 	p.trialPod, err = keep.Get(p.ctx, p.client, &corev1.Pod{ObjectMeta: system(trialName)})
-	p.may(err)
+	p.can(err)
 }
 
 func (p *pass) observeOriginals() bool {
@@ -130,6 +134,23 @@ func (p *pass) observeOriginals() bool {
 func (p *pass) untouched() bool {
 	live := p.deployments[manifests.Name]
 	return p.status.Revision == "" && p.status.Rollout == nil && p.deployments[manifests.BesideName] == nil && (live == nil || !keep.Ours(live))
+}
+
+// obstacle describes DNS that cannot be taken over without a gap, or given back. It is empty if there is none.
+func (p *pass) obstacle() string {
+	stock := p.deployments[manifests.Name]
+	switch {
+	case !p.untouched():
+	case p.service != nil && !keep.Ours(p.service) && !maps.Equal(p.service.Spec.Selector, map[string]string{manifests.AppLabel: manifests.App}):
+		return "the Service kube-dns selects its pods by other labels than k8s-app=kube-dns"
+	case scaleOf(stock) > 0 && stock.Spec.Template.Labels[manifests.AppLabel] != manifests.App:
+		return "the pods of the Deployment coredns lack the label k8s-app=kube-dns"
+	case scaleOf(stock) > 0 && p.service == nil:
+		return "the Deployment coredns serves through a Service that is not called kube-dns"
+	case stock == nil && slices.ContainsFunc(p.replicas, (*replica).ready):
+		return "DNS is served by a workload that is not the Deployment coredns"
+	}
+	return ""
 }
 
 // foreign lists the objects that a take-over changes. They are saved in one write, since the kops manifest has no right

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -33,6 +35,11 @@ type operator struct {
 	nodes   *follow.Nodes
 	streams []*follow.Stream
 	gauges  *gauges
+
+	// othersServe says that a replica may be withdrawn. The last must not be, since kube-proxy falls back on it.
+	othersServe atomic.Bool
+	// lastConfig is the ConfigMap coredns as it was last seen, in case somebody deletes it.
+	lastConfig *corev1.ConfigMap
 
 	apiAddress netip.Addr
 	services   struct {
@@ -90,6 +97,7 @@ func (o *operator) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 	}
 	if chief == nil {
 		o.gauges.clear()
+		o.othersServe.Store(false)
 	} else {
 		p := &pass{operator: o, report: newReport(chief), ctx: ctx, spec: &chief.Spec}
 		if p.run(); p.interrupted != nil {
@@ -133,9 +141,9 @@ func (p *pass) run() {
 		return
 	}
 	if p.resource.Generation != p.status.ObservedGeneration {
-		p.status.Refused = nil // The change may be the cure.
+		p.expireRefusals() // The change may be the cure.
 	}
-	p.withdraw()
+	p.withdrawLeaving()
 	p.loadRevisions()
 	problem := p.render()
 	p.examine()
@@ -156,7 +164,13 @@ func (p *pass) operate(problem *state) {
 	if problem != nil {
 		p.stall(problem.reason, problem.message)
 	}
-	if p.dns != nil {
+	if obstacle := p.obstacle(); obstacle != "" {
+		p.stall(v1alpha1.ReasonForeignDNS, "nothing is changed, since "+obstacle+"; hand it over with the Helm chart, or remove it first")
+		return
+	}
+	if p.dns == nil {
+		p.replaceLost()
+	} else {
 		p.warn(p.dns.Warnings...)
 		p.keepIdentity()
 	}

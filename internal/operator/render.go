@@ -50,10 +50,7 @@ func (p *pass) corefileHome() string {
 
 // keepServiceType leaves the Service its load balancer or node ports if the resource says nothing of them.
 func (p *pass) keepServiceType(spec *v1alpha1.Spec) {
-	original, _ := keep.Original(p.originals, &corev1.Service{ObjectMeta: system(manifests.ServiceName)})
-	if original == nil && p.service != nil && !keep.Ours(p.service) {
-		original = p.service
-	}
+	original := p.originalService()
 	if original != nil && spec.ServiceType == "" && original.Spec.Type != corev1.ServiceTypeClusterIP {
 		if spec.ServiceType = original.Spec.Type; spec.ServiceType == corev1.ServiceTypeLoadBalancer {
 			spec.LoadBalancerIP = original.Spec.LoadBalancerIP
@@ -87,7 +84,7 @@ func (p *pass) cluster() manifests.Cluster {
 }
 
 // editedFiles is the ConfigMap coredns. At first it is the one that the replicas mount, since the kops operator's has a
-// hash in its name. If it has been deleted, it is what serves.
+// hash in its name. If it has been deleted, it is what was last seen, or else what serves.
 func (p *pass) editedFiles() *corev1.ConfigMap {
 	if p.status.Revision == "" && p.stock != nil {
 		for _, volume := range p.stock.Spec.Template.Spec.Volumes {
@@ -99,7 +96,7 @@ func (p *pass) editedFiles() *corev1.ConfigMap {
 		}
 	}
 	if p.config == nil && p.serving != nil {
-		return p.serving.ConfigMap()
+		return cmp.Or(p.lastConfig, p.serving.ConfigMap())
 	}
 	return p.config
 }

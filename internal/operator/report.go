@@ -95,6 +95,15 @@ func (r *report) may(err error) bool {
 	return err == nil
 }
 
+// can is may for a request on whose outcome later steps rely. Only a missing right lets the pass go on.
+func (r *report) can(err error) bool {
+	if err != nil && missingRight(err) == "" {
+		r.interrupted = errors.Join(r.interrupted, err)
+		return false
+	}
+	return r.may(err)
+}
+
 func (r *report) classify(err error) *state {
 	if err == nil {
 		return nil
@@ -103,7 +112,9 @@ func (r *report) classify(err error) *state {
 		return &state{v1alpha1.ReasonMissingRight, "missing right: " + right}
 	}
 	_, unreachable := errors.AsType[net.Error](err)
-	if unreachable || isRace(err) || errors.Is(err, context.Canceled) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) {
+	// A webhook that is down also gives 500, and people must hear of that.
+	unwell := (apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err)) && !strings.Contains(err.Error(), "webhook")
+	if unreachable || unwell || isRace(err) || errors.Is(err, context.Canceled) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) {
 		r.interrupted = errors.Join(r.interrupted, err)
 		return nil
 	}

@@ -45,9 +45,9 @@ func (p *pass) loadRevisions() {
 	p.serving = loaded[cmp.Or(next, p.status.Revision)]
 }
 
-// recoverStatus lets a resource that was deleted and made again go on from what serves.
+// recoverStatus lets a resource that takes the place of another go on from what serves.
 func (p *pass) recoverStatus() {
-	if p.status.Revision != "" || p.status.Rollout != nil || len(p.status.Conditions) > 0 {
+	if p.status.Revision != "" || p.status.Rollout != nil || p.status.Deployment != "" {
 		return
 	}
 	for _, name := range []string{manifests.Name, manifests.BesideName} {
@@ -95,7 +95,7 @@ func (p *pass) advance() {
 		return
 	}
 	if p.untouched() {
-		p.may(p.originals.Renew(p.ctx, p.foreign()...))
+		p.can(p.originals.Renew(p.ctx, p.foreign()...))
 	}
 	d := p.deploymentFor(p.wanted)
 	if !p.must(p.keeper.Preview(p.ctx, d, p.deployments[d.Name])) || !p.try(p.wanted) {
@@ -115,6 +115,19 @@ func (p *pass) refusalOf(id string) *v1alpha1.Refusal {
 		}
 	}
 	return nil
+}
+
+// expireRefusals has each tried again. They stay on record, since a revision that has failed gets no benefit of the doubt.
+func (p *pass) expireRefusals() {
+	for i := range p.status.Refused {
+		if refusal := &p.status.Refused[i]; time.Since(refusal.Time.Time) < retryAfter {
+			refusal.Time.Time = refusal.Time.Add(-retryAfter)
+		}
+	}
+}
+
+func (p *pass) failedBefore(id string) bool {
+	return slices.ContainsFunc(p.status.Refused, func(r v1alpha1.Refusal) bool { return r.Revision == id })
 }
 
 func (p *pass) stillRefused(revision *manifests.Revision) bool {
@@ -138,7 +151,7 @@ func (p *pass) pruneRevisions() {
 		return
 	}
 	for _, item := range stored.Items {
-		if id := item.Labels[manifests.RevisionLabel]; !p.inUse(id) {
+		if id := item.Labels[manifests.RevisionLabel]; !p.inUse(id) && p.interrupted == nil {
 			config := &corev1.ConfigMap{ObjectMeta: item.ObjectMeta}
 			p.may(p.keeper.Delete(p.ctx, config))
 		}

@@ -128,22 +128,27 @@ func knownKinds() meta.RESTMapper {
 // watch starts the streams. Whatever changes, the work is the same: one pass.
 func (o *operator) watch(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	notify := func() { queue.AddAfter(reconcile.Request{}, settle) }
-	anyName := func(string) bool { return true }
+	all := func(client.Object) bool { return true }
+	replicas := func(pod client.Object) bool {
+		// This cannot wait for a pass, which may be waiting for a replica. If it fails, the next pass tries again.
+		_ = o.withdraw(ctx, pod)
+		return true
+	}
 	// Every name that the operator writes has these letters. Others are seen by the next pass at rest.
-	aboutDNS := func(name string) bool { return strings.Contains(name, "dns") }
+	aboutDNS := func(object client.Object) bool { return strings.Contains(object.GetName(), "dns") }
 
 	o.nodes = follow.NewNodes(o.client, notify)
 	o.streams = []*follow.Stream{
 		o.nodes.Stream,
-		follow.Changes(o.client, resourceKind, anyName, notify),
-		follow.Changes(o.client, podKind, anyName, notify, inSystem, replicaLabel()),
+		follow.Changes(o.client, resourceKind, all, notify),
+		follow.Changes(o.client, podKind, replicas, notify, inSystem, replicaLabel()),
 	}
 	for _, kind := range []schema.GroupVersionKind{configMapKind, serviceKind, accountKind, deploymentKind, daemonSetKind, budgetKind} {
 		o.streams = append(o.streams, follow.Changes(o.client, kind, aboutDNS, notify, inSystem))
 	}
 	if o.ReconcileRBAC {
 		for _, kind := range []schema.GroupVersionKind{roleKind, bindingKind} {
-			o.streams = append(o.streams, follow.Changes(o.client, kind, anyName, notify, client.MatchingFields{"metadata.name": manifests.RoleName}))
+			o.streams = append(o.streams, follow.Changes(o.client, kind, all, notify, client.MatchingFields{"metadata.name": manifests.RoleName}))
 		}
 	}
 	for _, stream := range o.streams {

@@ -56,7 +56,7 @@ func (p *pass) serve() {
 		return
 	}
 	p.status.Engine, p.status.Image, p.status.Deployment = p.serving.Engine(), p.serving.Image(), d.Name
-	p.may(p.originals.Note(p.ctx, p.foreign()...))
+	p.can(p.originals.Note(p.ctx, p.foreign()...))
 	live, other := p.deployments[d.Name], p.deployments[otherName(d.Name)]
 	if other != nil && keep.Ignored(other) {
 		other = nil
@@ -71,6 +71,10 @@ func (p *pass) serve() {
 
 	to, from := full, int32(0)
 	if walking {
+		if p.service == nil { // Nothing would lead clients to the new replicas.
+			p.progress(v1alpha1.ReasonTakingOver, "waiting for the Service %s", manifests.ServiceName)
+			return
+		}
 		to, from = p.walk(d.Name, full).Next()
 	}
 	d.Spec.Replicas = &to
@@ -111,6 +115,9 @@ func (p *pass) walk(to string, full int32) placement.Walk {
 	w := placement.Walk{
 		To: scaleOf(p.deployments[to]), ToFull: full, ToAnswering: p.answeringOf(to), Blocked: p.unplacedOf(to) > 0,
 		From: scaleOf(p.deployments[from]), FromFull: p.status.Replicas, FromReady: p.readyOf(from),
+	}
+	if d := p.deployments[from]; d != nil {
+		w.FromReady = max(w.FromReady, d.Status.ReadyReplicas)
 	}
 	if from == manifests.Name && p.stock != nil && !keep.Ours(p.deployments[from]) {
 		w.FromFull = scaleOf(p.stock)

@@ -35,7 +35,8 @@ func (p *pass) try(revision *manifests.Revision) (passed bool) {
 			peers = append(peers, r.address())
 		}
 	}
-	if len(peers) == 0 || p.accepted(revision.ID) { // Nothing serves that could be lost, or pods may not be read.
+	nothingToLose := len(peers) == 0 && !p.failedBefore(revision.ID)
+	if p.blind || nothingToLose || p.accepted(revision.ID) {
 		return true
 	}
 	p.onTrial = revision.ID
@@ -75,6 +76,8 @@ func (p *pass) judge(pod *replica, revision *manifests.Revision, peers []netip.A
 		return false, ""
 	case verdict.Failure != nil:
 		return false, verdict.Failure.Error()
+	case p.failedBefore(revision.ID): // Or else it would get through at the first outage.
+		return false, verdict.Shared.Error()
 	}
 	p.tell("SharedFailure", "revision %s %v, but so do the replicas that serve", revision.ID, verdict.Shared)
 	return true, ""

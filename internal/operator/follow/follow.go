@@ -36,8 +36,8 @@ type Stream struct {
 	denial error
 }
 
-// Changes calls notify when an object with a name that matters changes, and whenever it may have missed that.
-func Changes(c client.WithWatch, kind schema.GroupVersionKind, matters func(name string) bool, notify func(), options ...client.ListOption) *Stream {
+// Changes calls notify when an object that matters changes, and whenever it may have missed that.
+func Changes(c client.WithWatch, kind schema.GroupVersionKind, matters func(client.Object) bool, notify func(), options ...client.ListOption) *Stream {
 	s := &Stream{client: c, options: options, notify: notify, empty: func() client.ObjectList { return Names(kind) }}
 	s.start = func(ctx context.Context) (string, error) {
 		list := s.empty()
@@ -45,7 +45,7 @@ func Changes(c client.WithWatch, kind schema.GroupVersionKind, matters func(name
 		return list.GetResourceVersion(), err
 	}
 	s.handle = func(_ watch.EventType, object client.Object) {
-		if matters(object.GetName()) {
+		if matters(object) {
 			notify()
 		}
 	}

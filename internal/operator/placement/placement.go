@@ -37,7 +37,9 @@ func Unschedulable(pod *corev1.Pod) *corev1.PodCondition {
 func (l Layout) Forgotten() (pods []*corev1.Pod) {
 	for _, pod := range l.Pods {
 		if verdict := Unschedulable(pod); verdict != nil && pod.DeletionTimestamp == nil && strings.Contains(verdict.Message, "anti-affinity") &&
-			l.hasNodeFor(pod, func(other *corev1.Pod) bool { return other.DeletionTimestamp != nil || repels(pod, other) || repels(other, pod) }) {
+			l.hasNodeFor(pod, func(other *corev1.Pod) bool {
+				return other.DeletionTimestamp != nil || repels(pod, other) || repels(other, pod)
+			}) {
 			pods = append(pods, pod)
 		}
 	}
