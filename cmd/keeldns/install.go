@@ -39,7 +39,7 @@ func addSessionFlags(flags *flag.FlagSet) *sessionFlags {
 	f := new(sessionFlags)
 	f.cluster.Register(flags)
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "show the plan, and change nothing")
-	flags.BoolVar(&f.options.Force, "force", false, "remove the node agents' address even if kubelets send pods to it")
+	flags.BoolVar(&f.options.Force, "force", false, "go on even where pods could be left without DNS")
 	flags.DurationVar(&f.timeout, "timeout", 2*time.Minute, "how long it may take")
 	return f
 }

@@ -94,6 +94,11 @@ func (in *Input) readResource() error {
 	if r.Name != "" && len(validation.IsDNS1123Subdomain(r.Name))+len(validation.IsValidLabelValue(r.Name)) > 0 {
 		problems = append(problems, in.source.At("metadata", "name").Errorf("use at most 63 lower-case letters, digits, dots and hyphens, not %q", r.Name))
 	}
+	for key, value := range in.source.At("spec").Fields {
+		if key == "nodeLocal" && !value.Given() {
+			problems = append(problems, value.Errorf("this is null, which turns the node agents off; write nodeLocal: {}, or leave it out"))
+		}
+	}
 	if r.Spec.HandBack {
 		problems = append(problems, in.source.At("spec", "handBack").Errorf("this asks for no DNS of its own; use keeldns uninstall"))
 	}

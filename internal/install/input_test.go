@@ -78,6 +78,7 @@ var mistakes = map[string]struct{ text, want string }{
 	"not indented":    {head + "spec:\nreplicas: 3", "f:4: replicas: unknown field"},
 	"namespace":       {head + "metadata: {namespace: default}", `f:3: metadata.namespace: the operator reads only kube-system, not "default"`},
 	"name":            {head + "metadata: {name: My DNS}", "f:3: metadata.name: use at most 63"},
+	"bare nodeLocal":  {head + "spec:\n nodeLocal:\n", "f:4: spec.nodeLocal: this is null"},
 	"hand back":       {head + "spec: {handBack: true}", "f:3: spec.handBack: this asks for no DNS"},
 	"choice":          {head + "spec:\n engine: CoreDNS", `f:4: spec.engine: "CoreDNS" is not allowed; did you mean coredns?`},
 	"minimum":         {head + "spec: {replicas: 0}", "f:3: spec.replicas: this must be at least 1, not 0"},

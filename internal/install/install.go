@@ -35,6 +35,9 @@ func (s *Session) Install(ctx context.Context, input *Input, image string) error
 		return err
 	}
 	s.showPlan(p)
+	if err := s.mayTakeOver(p.now); err != nil {
+		return err
+	}
 	if err := s.mayChangeAgents(ctx, p.now, agentAddresses(p.dns)); err != nil || s.endsDryRun() {
 		return err
 	}
@@ -125,6 +128,8 @@ func (p *plan) fillIn() (priorityClass string, err error) {
 		if live := p.now.resource; live != nil {
 			p.input.resource.Spec = *live.Spec.DeepCopy()
 			p.input.resource.Spec.HandBack = false // An uninstall that did not finish has left it.
+		} else if slices.ContainsFunc(p.now.dns.Workloads, ours) {
+			return "", errors.New("the resource that described this DNS is gone, and the defaults may not be what it said; give one with -f")
 		}
 	}
 	if p.input.rke != nil { // The operator is the autoscaler.
@@ -135,15 +140,23 @@ func (p *plan) fillIn() (priorityClass string, err error) {
 
 // rehearse renders as the operator will, so that what it would refuse is refused before anything changes.
 func (s *Session) rehearse(ctx context.Context, p *plan, wanted *v1alpha1.CoreDNS) (*manifests.DNS, error) {
-	config, err := find(ctx, s, kube.ConfigMaps, v1alpha1.Namespace, manifests.Name)
-	if err != nil {
-		return nil, err
-	}
-	cluster := manifests.Cluster{Image: p.image, Config: config}
+	cluster, configName := manifests.Cluster{Image: p.image}, manifests.Name
 	for _, w := range p.now.dns.Workloads {
 		if !w.Agent {
 			cluster.Replicas += int32(w.Wanted)
 		}
+		if named(w, survey.Deployment, manifests.Name) {
+			cluster.Predecessor = &w.Template.Spec
+			for _, volume := range w.Template.Spec.Volumes { // The kops operator's has a hash in its name.
+				if volume.Name == manifests.ConfigVolume && volume.ConfigMap != nil && !ours(w) && w.Wanted > 0 {
+					configName = volume.ConfigMap.Name
+				}
+			}
+		}
+	}
+	var err error
+	if cluster.Config, err = find(ctx, s, kube.ConfigMaps, v1alpha1.Namespace, configName); err != nil {
+		return nil, err
 	}
 	cluster.Replicas = max(cluster.Replicas, manifests.DefaultReplicas)
 	cluster.DNSIP, _ = netip.ParseAddr(p.now.dnsIP())
@@ -168,8 +181,12 @@ func (s *Session) showPlan(p *plan) {
 		s.out.Linef("  An agent on each node answers at %s.", some(texts(agentAddresses(p.dns))))
 	}
 	for _, w := range p.now.dns.Workloads {
-		if !ours(w) && w.Wanted > 0 && w.Name == manifests.Name && w.Namespace == v1alpha1.Namespace {
+		switch {
+		case ours(w) || w.Wanted == 0:
+		case named(w, survey.Deployment, manifests.Name):
 			s.out.Linef("  It takes over from %s %s, a replica at a time. keeldns uninstall brings that back.", w.Kind, survey.Name(w))
+		case named(w, survey.DaemonSet, agentsName) && spec.NodeLocal != nil:
+			s.out.Linef("  It takes over from %s %s, but not its Corefile: any stub zones there belong in stubDomains.", w.Kind, survey.Name(w))
 		}
 	}
 	warn(s.out, p.input.warnings(p.dns)...)

@@ -64,33 +64,6 @@ func (s *Session) nameserverOf(ctx context.Context, node string) (string, error)
 	return settings.KubeletConfig.ClusterDNS[0], nil
 }
 
-// mayRemoveAgents refuses while some kubelet sends pods to the agents' address, or might.
-func (s *Session) mayRemoveAgents(ctx context.Context, address, dnsIP string) error {
-	kubelets, err := s.kubelets(ctx)
-	var dependent []string
-	for _, k := range kubelets {
-		if k.nameserver == address {
-			dependent = append(dependent, k.node)
-		} else if k.err != nil && err == nil {
-			err = fmt.Errorf("node %s: %w", k.node, k.err)
-		}
-	}
-	switch {
-	case dependent != nil:
-		err = fmt.Errorf("pods would be left without DNS: they ask the node agent at %s, by the kubelet's setting on %s", address, some(dependent))
-	case err != nil:
-		err = fmt.Errorf("pods may be left without DNS, since it is not known whether the kubelets send them to the node agent at %s: %w", address, err)
-	default:
-		s.warn("a pod that started while its kubelet had --cluster-dns=%s loses DNS until it is made anew", address)
-		return nil
-	}
-	if s.Force {
-		s.warn("%s", err)
-		return nil
-	}
-	return fmt.Errorf("%w\nNothing was changed. Give the kubelets --cluster-dns=%s and make their pods anew, or add --force", err, dnsIP)
-}
-
 // some names a few, and counts the rest.
 func some(names []string) string {
 	const few = 3

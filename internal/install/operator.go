@@ -74,7 +74,7 @@ func (s *Session) planObject(ctx context.Context, wanted *unstructured.Unstructu
 	return planned, nil
 }
 
-// settled reads an object. It first lets one go that an uninstall has just deleted.
+// settled reads an object. It first lets one go that is being deleted.
 func (s *Session) settled(ctx context.Context, r ref) (live *unstructured.Unstructured, err error) {
 	err = s.await(ctx, func(ctx context.Context) error {
 		if live, err = find(ctx, s, r.resource(), r.namespace, r.name); live != nil && live.GetDeletionTimestamp() != nil {

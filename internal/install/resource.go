@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
 	"github.com/keeldns/keeldns/deploy/operator"
@@ -69,9 +70,22 @@ func planResource(live, wanted *v1alpha1.CoreDNS) step {
 // forgetVerdict has the operator judge anew. The status of an earlier operator, or an earlier try, would be taken for
 // the outcome of this one, since the generation is the same.
 func (s *Session) forgetVerdict(ctx context.Context, r *v1alpha1.CoreDNS) error {
-	return s.client.Request(http.MethodPatch).AbsPath(resources.Prefix).Namespace(r.Namespace).Resource(resources.Plural).Name(r.Name).
-		SubResource("status").SetHeader("Content-Type", string(types.MergePatchType)).
+	return s.request(http.MethodPatch, resourceRef(r)).SubResource("status").SetHeader("Content-Type", string(types.MergePatchType)).
 		Body([]byte(`{"status": {"observedGeneration": null, "refused": null}}`)).Do(ctx).Error()
+}
+
+// deleteResource leaves what the resource owns, which under the kops operator is all of DNS. It waits until the
+// garbage collector has let go of that, since the CRD's deletion would take the resource with no such care.
+func (s *Session) deleteResource(ctx context.Context, r ref) error {
+	err := s.request(http.MethodDelete, r).Param("propagationPolicy", string(metav1.DeletePropagationOrphan)).Do(ctx).Error()
+	if err == nil {
+		_, err = s.settled(ctx, r)
+	}
+	return ignoreNotFound(err)
+}
+
+func (s *Session) request(verb string, r ref) *rest.Request {
+	return s.client.Request(verb).AbsPath(resources.Prefix).Namespace(r.namespace).Resource(resources.Plural).Name(r.name)
 }
 
 func stalled(r *v1alpha1.CoreDNS) bool {

@@ -1,11 +1,9 @@
 package install
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -47,11 +45,6 @@ func (s *Session) inspect(ctx context.Context) (now *state, err error) {
 
 func ours(w *survey.Workload) bool { return w.Labels[v1alpha1.ManagedByLabel] == v1alpha1.ManagedBy }
 
-// owesHandBack says whether the operator has node agents, or replicas beside those of an earlier DNS.
-func (now *state) owesHandBack() bool {
-	return slices.ContainsFunc(now.dns.Workloads, func(w *survey.Workload) bool { return ours(w) && w.Name != manifests.Name })
-}
-
 func (now *state) dnsIP() string {
 	for _, service := range now.dns.Services {
 		if service.Namespace == v1alpha1.Namespace && service.Name == manifests.ServiceName {
@@ -77,21 +70,4 @@ func (s *Session) showWorkloads(dns *survey.DNS) {
 		ready := slices.DeleteFunc(slices.Clone(w.Pods), func(p *survey.Pod) bool { return !p.Ready() })
 		s.out.Linef("  %s %s has %d of %s ready, of %s.", w.Kind, survey.Name(w), len(ready), plural(w.Wanted, "pod"), w.Container.Image)
 	}
-}
-
-// mayChangeAgents refuses to take an address off the nodes that pods rely on. kept are those that the agents will have.
-func (s *Session) mayChangeAgents(ctx context.Context, now *state, kept []netip.Addr) error {
-	for _, w := range now.dns.Workloads {
-		if !ours(w) || !w.Agent {
-			continue
-		}
-		for _, address := range w.LocalIPs {
-			if address.String() != now.dnsIP() && !slices.Contains(kept, address) {
-				if err := s.mayRemoveAgents(ctx, address.String(), cmp.Or(now.dnsIP(), "the address of kube-dns")); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
 }

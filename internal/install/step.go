@@ -95,7 +95,11 @@ func (s *Session) take(ctx context.Context, steps ...step) (err error) {
 		case create, update:
 			_, err = step.resource().Patch(ctx, s.client, step.namespace, step.name, step.change)
 		case remove:
-			err = ignoreNotFound(step.resource().Delete(ctx, s.client, step.namespace, step.name))
+			if step.kind.Kind == v1alpha1.Kind {
+				err = s.deleteResource(ctx, step.ref)
+			} else {
+				err = ignoreNotFound(step.resource().Delete(ctx, s.client, step.namespace, step.name))
+			}
 		}
 		if err != nil {
 			return step.failed(err)

@@ -5,11 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
+	"github.com/keeldns/keeldns/internal/kube"
+	"github.com/keeldns/keeldns/internal/manifests"
+	"github.com/keeldns/keeldns/internal/survey"
 	"github.com/keeldns/keeldns/internal/terminal"
 )
 
@@ -34,6 +39,9 @@ func (s *Session) Uninstall(ctx context.Context) error {
 		s.out.Linef("  Where there was none, its replicas stay and serve.")
 	}
 	s.show(steps)
+	if now.resource != nil {
+		s.showSpec(now.resource)
+	}
 	if err := s.mayUninstall(ctx, now); err != nil || s.endsDryRun() {
 		return err
 	}
@@ -73,17 +81,42 @@ func (s *Session) planRemoval(ctx context.Context, now *state) (steps []step, er
 	return steps, nil
 }
 
+// showSpec prints what may be the only copy.
+func (s *Session) showSpec(r *v1alpha1.CoreDNS) {
+	in := Input{resource: *r}
+	in.resource.Spec.HandBack = false
+	text, _ := yaml.JSONToYAML(mustJSON(in.named(r.Name)))
+	s.heading("The resource, for keeldns install -f")
+	for line := range strings.Lines(string(text)) {
+		s.out.Linef("  %s", strings.TrimSuffix(line, "\n"))
+	}
+	if spec := r.Spec; spec.Corefile != "" || len(spec.Upstreams)+len(spec.StubDomains)+len(spec.ReverseCIDRs) > 0 {
+		s.warn("a DNS that comes back does not get the resource's corefile, upstreams, stubDomains or reverseCIDRs")
+	}
+}
+
 func (s *Session) mayUninstall(ctx context.Context, now *state) error {
+	const remedy = "Nothing was changed. Run install, with -f if the resource is gone, and then uninstall"
 	switch {
-	case now.resource == nil && now.owesHandBack():
-		return errors.New("keeldns serves, but its CoreDNS resource is gone, and only the operator can hand DNS back\n" +
-			"Nothing was changed. Run install, and then uninstall")
-	case now.resource == nil || handedBack(now.resource):
+	case now.resource == nil:
+		owed, err := s.owesHandBack(ctx, now)
+		if owed {
+			return errors.New("the CoreDNS resource is gone, and without it the operator cannot hand DNS back\n" + remedy)
+		}
+		return err
+	case handedBack(now.resource):
 		return nil
 	case now.operator == nil:
-		return errors.New("the operator is gone, and only it can hand DNS back\nNothing was changed. Run install, and then uninstall")
+		return errors.New("the operator is gone, and only it can hand DNS back\n" + remedy)
 	}
 	return s.mayChangeAgents(ctx, now, nil)
+}
+
+// owesHandBack says whether the operator has node agents, or keeps the original of an earlier DNS.
+func (s *Session) owesHandBack(ctx context.Context, now *state) (bool, error) {
+	originals, err := find(ctx, s, kube.ConfigMaps, v1alpha1.Namespace, "keeldns-original")
+	return originals != nil && originals.Data["Deployment."+manifests.Name] != "" ||
+		slices.ContainsFunc(now.dns.Workloads, func(w *survey.Workload) bool { return ours(w) && w.Agent }), err
 }
 
 func handedBack(r *v1alpha1.CoreDNS) bool {
@@ -112,8 +145,12 @@ func (s *Session) handBack(ctx context.Context, r *v1alpha1.CoreDNS) error {
 
 func (s *Session) showWhatServes(ctx context.Context) error {
 	now, err := s.inspect(ctx)
-	if err == nil {
-		s.showCluster(&state{dns: now.dns})
+	if err != nil {
+		return err
 	}
-	return err
+	s.showCluster(&state{dns: now.dns})
+	if slices.ContainsFunc(now.dns.Workloads, ours) {
+		s.warn("these replicas keep the Corefile that they have: an edit of the ConfigMap %s reaches them only after keeldns install", manifests.Name)
+	}
+	return nil
 }

@@ -72,7 +72,7 @@ func (c *Cluster) Advice() []string {
 		"      cluster_domain: " + c.Spec.DNSDomain,
 		"      extra_args:",
 		"        cluster-dns: " + c.KubeletDNS.String(),
-		"`rke up` then deletes the DNS that RKE deployed, by names that keeldns uses too. Set keeldns up right after it.",
+		"`rke up` then deletes the DNS that RKE deployed, by names that keeldns uses too. Set keeldns up right after it, not before.",
 	}
 }
 

@@ -63,8 +63,14 @@ func TestKops(t *testing.T) {
 		s.expectDNS(t)
 	})
 	step(t, "uninstall", func(t *testing.T) {
-		s.succeeds(t, "", "uninstall", "Deployment kube-system/coredns has 4 of 4 pods ready")
+		// The kops operator makes the resource the owner of all that serves.
+		s.Kubectl(t, "patch", "--namespace=kube-system", "service/kube-dns", "--type=merge", `--patch={"metadata": {"ownerReferences": [{"name": "coredns-operator",
+			"apiVersion": "addons.x-k8s.io/v1alpha1", "kind": "CoreDNS", "uid": "`+s.get(t, "coredns/coredns-operator --output=jsonpath={.metadata.uid}")+`"}],
+			"annotations": {"addons.k8s.io/ignore": "true"}}}`)
+		s.succeeds(t, "", "uninstall --dry-run", "delete  CoreDNS kube-system/coredns-operator", "    dnsIP: 100.64.0.10", "nothing was changed")
+		s.succeeds(t, "", "uninstall", "Deployment kube-system/coredns has 4 of 4 pods ready", "keep the Corefile that they have")
 		s.expectNoOperator(t)
+		s.fails(t, "", "install --image "+image, "give one with -f")
 		s.expectDNS(t)
 		s.succeeds(t, "", "uninstall", "There is nothing to uninstall")
 	})
