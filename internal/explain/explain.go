@@ -31,7 +31,11 @@ const (
 	Forwarded Outcome = "FORWARDED"
 )
 
-func (o Outcome) endsSearch() bool { return o != NoName && o != NoData && o != Failed }
+// endsSearch is true for an answer, and for what may turn out to be one.
+func (o Outcome) endsSearch() bool { return o == Found || o == Forwarded }
+
+// triesNextDomain is false for an Outcome after which only the name as it was written is left to ask for.
+func (o Outcome) triesNextDomain() bool { return o == NoName || o == NoData || o == Failed }
 
 // Result is the story of a Lookup.
 type Result struct {
@@ -106,7 +110,12 @@ func (r Route) Explain(ctx context.Context, l Lookup) (*Result, error) {
 		return nil, err
 	}
 	result := &Result{Name: l.Name, Type: dns.Type(l.Type).String(), Client: l.Client, Records: []Record{}}
+	searching := true
 	for _, name := range l.Client.candidates(l.Name) {
+		asWritten := name == dns.Fqdn(l.Name)
+		if !searching && !asWritten {
+			continue
+		}
 		try, err := r.try(ctx, l, name)
 		if err != nil {
 			return nil, err
@@ -115,6 +124,7 @@ func (r Route) Explain(ctx context.Context, l Lookup) (*Result, error) {
 		if try.Outcome.endsSearch() {
 			break
 		}
+		searching = asWritten || try.Outcome.triesNextDomain()
 	}
 	result.conclude()
 	return result, nil
@@ -243,21 +253,38 @@ func (r *Result) conclude() {
 	}
 }
 
-// decisive is the Try that the Outcome goes by. If the search ran out, a name that exists counts over a failure, and
-// that over the names that do not, of which the one with a hint is the likeliest to have been meant.
+// decisive is the Try that the Outcome goes by. Of several with that Outcome, one with a hint is the likeliest to have
+// been meant.
 func (r *Result) decisive() *Try {
-	last := &r.Tries[len(r.Tries)-1]
-	if last.Outcome.endsSearch() {
-		return last
-	}
-	for _, counts := range []func(Try) bool{
-		func(t Try) bool { return t.Outcome == NoData },
-		func(t Try) bool { return t.Outcome == Failed },
-		Try.hinted,
-	} {
-		if i := slices.IndexFunc(r.Tries, counts); i >= 0 {
+	outcome := r.finalOutcome()
+	for _, counts := range []func(Try) bool{Try.hinted, r.asWritten} {
+		if i := slices.IndexFunc(r.Tries, func(t Try) bool { return t.Outcome == outcome && counts(t) }); i >= 0 {
 			return &r.Tries[i]
 		}
 	}
-	return last
+	return &r.Tries[r.indexOf(outcome)]
+}
+
+// finalOutcome is what glibc reports. If the search ran out, the name as it was written counts if it came first.
+// Otherwise a name that exists counts over a failure, and that over the last Try.
+func (r *Result) finalOutcome() Outcome {
+	switch first, last := r.Tries[0], r.Tries[len(r.Tries)-1]; {
+	case last.Outcome.endsSearch():
+		return last.Outcome
+	case r.asWritten(first):
+		return first.Outcome
+	case r.indexOf(NoData) >= 0:
+		return NoData
+	case r.indexOf(Failed) >= 0:
+		return Failed
+	default:
+		return last.Outcome
+	}
+}
+
+func (r *Result) asWritten(t Try) bool { return t.Name == dns.Fqdn(r.Name) }
+
+// indexOf finds the first Try with an Outcome, or gives -1.
+func (r *Result) indexOf(o Outcome) int {
+	return slices.IndexFunc(r.Tries, func(t Try) bool { return t.Outcome == o })
 }

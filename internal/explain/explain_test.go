@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -126,6 +127,62 @@ func TestThroughAnAgent(t *testing.T) {
 			var text strings.Builder
 			if r.Print(terminal.Printer{Out: &text}, true); strings.Contains(text.String(), "\x1b") {
 				t.Errorf("a server's text reaches the terminal: %q", &text)
+			}
+		})
+	}
+}
+
+// byName is a server with an Outcome for some names. The others do not exist.
+type byName map[string]Outcome
+
+func (byName) About(context.Context) (inspect.About, error) { return inspect.About{}, nil }
+
+func (s byName) Explain(_ context.Context, q inspect.Question) (way inspect.Way, err error) {
+	query := new(dns.Msg)
+	if err := query.Unpack(q.Packet); err != nil {
+		return way, err
+	}
+	name := query.Question[0].Name
+	outcome := cmp.Or(s[name], NoName)
+	reply := new(dns.Msg).SetRcode(query, dns.StringToRcode[string(outcome)])
+	if outcome == Found {
+		reply.Answer = []dns.RR{pipeline.AddressRecord(name, 5, netip.MustParseAddr("192.0.2.1"))}
+	}
+	if outcome != Dropped {
+		way.Reply, err = reply.Pack()
+	}
+	return way, err
+}
+
+func TestTheSearchEndsAsGlibcsDoes(t *testing.T) {
+	const refused Outcome = "REFUSED"
+	for _, c := range []struct {
+		name   string
+		ndots  int
+		server byName
+		want   string
+	}{
+		{"an answer", 5, byName{"a.x.": Found}, "[a.x.] NOERROR for a.x."},
+		{"a refusal leaves the name as written", 5, byName{"a.x.": refused, "a.y.": Found, "a.": Found}, "[a.x. a.] NOERROR for a."},
+		{"so does silence", 5, byName{"a.x.": Dropped}, "[a.x. a.] NXDOMAIN for a."},
+		{"the search follows a refusal of the name as written", 0, byName{"a.": refused, "a.y.": Found}, "[a. a.x. a.y.] NOERROR for a.y."},
+		{"the name as written is asked once", 0, byName{"a.x.": refused}, "[a. a.x.] NXDOMAIN for a."},
+		{"and counts if it came first", 0, byName{"a.x.": Failed}, "[a. a.x. a.y.] NXDOMAIN for a."},
+		{"a name that exists counts over all failures", 5, byName{"a.x.": Failed, "a.y.": NoData, "a.": refused}, "[a.x. a.y. a.] NODATA for a.y."},
+		{"a failure counts over missing names", 5, byName{"a.x.": Failed}, "[a.x. a.y. a.] SERVFAIL for a.x."},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			client := Client{Ndots: c.ndots, Search: []string{"x", "y"}, OwnSearchOnly: true}
+			r, err := Route{Entry: Station{Explainer: c.server}}.Explain(t.Context(), Lookup{Name: "a", Type: dns.TypeA, Client: client})
+			if err != nil {
+				t.Fatal(err)
+			}
+			var asked []string
+			for _, try := range r.Tries {
+				asked = append(asked, try.Name)
+			}
+			if got := fmt.Sprintf("%s %s for %s", asked, r.Outcome, r.decisive().Name); got != c.want {
+				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
 	}

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/miekg/dns"
-
 	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/replies"
 	"github.com/keeldns/keeldns/internal/terminal"
@@ -175,7 +173,7 @@ func (r *Result) allHints() []string {
 	if decisive.Truncated {
 		hints = append(hints, "The reply does not fit 512 bytes, so a resolver without EDNS asks again over TCP.")
 	}
-	asWritten := decisive.Name == dns.Fqdn(r.Name) && strings.Contains(r.Name, ".")
+	asWritten := r.asWritten(*decisive) && strings.Contains(r.Name, ".")
 	if wasted := len(r.Tries) - 1; wasted > 1 && asWritten && (r.Outcome == Found || r.Outcome == Forwarded && len(r.Hints) == 0) {
 		hints = append(hints, fmt.Sprintf("%d of the %d queries are wasted. %q, with the final dot, takes one.", wasted, wasted+1, decisive.Name))
 	}
