@@ -28,7 +28,7 @@ func (r *Result) Print(p terminal.Printer, all bool) {
 	if len(r.Tries) > 1 {
 		r.printSearch(p)
 	}
-	decisive, meant := r.decisive(), slices.IndexFunc(r.Tries, Try.hinted)
+	decisive, meant := r.decisive(), r.meant()
 	for i := range r.Tries {
 		if try := &r.Tries[i]; all || try == decisive || i == meant && r.Outcome != Found {
 			try.print(p)
@@ -41,6 +41,11 @@ func (r *Result) Print(p terminal.Printer, all bool) {
 			p.Line(terminal.Yellow.Of("  %s", hint))
 		}
 	}
+}
+
+// meant finds the Try that was probably meant to give the answer, or gives -1.
+func (r *Result) meant() int {
+	return slices.IndexFunc(r.Tries, func(t Try) bool { return t.Outcome == NoData || t.hinted() })
 }
 
 func heading(p terminal.Printer, title string, rest ...terminal.Span) {
@@ -174,7 +179,7 @@ func (r *Result) allHints() []string {
 		hints = append(hints, "The reply does not fit 512 bytes, so a resolver without EDNS asks again over TCP.")
 	}
 	asWritten := r.asWritten(*decisive) && strings.Contains(r.Name, ".")
-	if wasted := len(r.Tries) - 1; wasted > 1 && asWritten && (r.Outcome == Found || r.Outcome == Forwarded && len(r.Hints) == 0) {
+	if wasted := len(r.Tries) - 1; wasted > 1 && asWritten && (r.Outcome == Found || r.Outcome == Forwarded && r.meant() < 0) {
 		hints = append(hints, fmt.Sprintf("%d of the %d queries are wasted. %q, with the final dot, takes one.", wasted, wasted+1, decisive.Name))
 	}
 	return hints

@@ -80,7 +80,7 @@ func (c *Catalog) suggest(t *pipeline.Trace, kind cluster.Kind, key cluster.Key)
 	if near := corefile.Nearest(key.Namespace(), homes); near != "" {
 		homes = []string{near}
 	}
-	// Every dotted name passes through here on its search path, so a namespace that is nothing like one suggests nothing.
+	// Every dotted name passes through here on its search path, so an unknown namespace suggests only a single home.
 	if len(homes) == 1 || c.Shows(cluster.Untracked{}, key.Namespace()) {
 		for _, home := range homes[:min(len(homes), maxListed)] {
 			t.Hintf("%s %s is in namespace %s: ask for %s.%s", kind, key.Name(), home, key.Name(), home)

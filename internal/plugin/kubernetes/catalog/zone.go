@@ -46,6 +46,9 @@ func (z *Zone) Decline(q *pipeline.Query) *pipeline.Answer {
 // Answer gives records, or says that the name has none of the type if there are none.
 func (z *Zone) Answer(q *pipeline.Query, records ...dns.RR) *pipeline.Answer {
 	if len(records) == 0 {
+		if q.Traced() {
+			q.Trace().Notef("has no %s record for the name", dns.Type(q.Type))
+		}
 		return z.Deny(q, dns.RcodeSuccess)
 	}
 	a := q.Authoritative(z.Plugin, dns.RcodeSuccess)
