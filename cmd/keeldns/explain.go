@@ -60,11 +60,18 @@ func addExplainFlags(flags *flag.FlagSet) *explainFlags {
 	flags.StringVar(&f.client.Pod, "pod", "", "ask as this pod of the cluster does, by `[NAMESPACE/]NAME`")
 	flags.TextVar(&f.client.Address, "from", netip.Addr{}, "the asking pod's `address` (default that of a pod in the namespace, or "+somePod+")")
 	flags.IntVar(&f.ndots, "ndots", explain.DefaultNdots, "the resolver's ndots option, a `number` up to 15")
-	flags.Func("search", "one more `domain` for the search path", appendFlag(&f.client.Search))
+	flags.Func("search", "one more `domain` for the search path", func(text string) error {
+		domain, err := explain.ParseName(text)
+		f.client.Search = append(f.client.Search, domain)
+		return err
+	})
 	flags.BoolVar(&f.tcp, "tcp", false, "ask over TCP")
 	flags.Func("port", "the Corefile's `port` to ask at (default 53, or else its first)", portFlag(&f.port))
 	flags.BoolVar(&f.all, "all", false, "follow each query of the search, and not only the one that decides")
-	flags.Func("expect", "fail unless the answer has this `value`: a record's data, NXDOMAIN, NODATA, FORWARDED, ...", appendFlag(&f.expectations))
+	flags.Func("expect", "fail unless the answer has this `value`: a record's data, NXDOMAIN, NODATA, FORWARDED, ...", func(value string) error {
+		f.expectations = append(f.expectations, value)
+		return nil
+	})
 	flags.StringVar(&f.server, "server", "", "ask only this DNS `pod`")
 	flags.BoolVar(&f.noUpstream, "no-upstream", false, "stop a query where it would leave the cluster")
 
@@ -74,13 +81,6 @@ func addExplainFlags(flags *flag.FlagSet) *explainFlags {
 	flags.Func("env", "with -conf: a variable of the server's pod, as `NAME[=VALUE]`", envFlag(f.pod.Env))
 	flags.Func("mount", "with -conf: a file or folder of the server's pod, as `PATH=COPY`", mountFlag(&f.pod.Mounts))
 	return f
-}
-
-func appendFlag(list *[]string) func(string) error {
-	return func(value string) error {
-		*list = append(*list, value)
-		return nil
-	}
 }
 
 // somePod is an address in kubeadm's usual range for pods.
@@ -126,14 +126,18 @@ func runExplain(args []string) error {
 
 func (f *explainFlags) check(flags *flag.FlagSet) error {
 	if namespace, name, qualified := strings.Cut(f.client.Pod, "/"); qualified {
+		if namespace != f.client.Namespace && (isSet(flags, "n") || isSet(flags, "namespace")) {
+			return fmt.Errorf("-pod names the namespace %q, and -namespace %q", namespace, f.client.Namespace)
+		}
 		f.client.Namespace, f.client.Pod = namespace, name
 	}
-	const maxNdots = 15
 	switch err := checkNamespace(f.client.Namespace); {
 	case err != nil:
 		return err
-	case f.ndots < 0 || f.ndots > maxNdots:
-		return fmt.Errorf("-ndots must lie between 0 and %d", maxNdots)
+	case isSet(flags, "pod") && f.client.Pod == "":
+		return errors.New("-pod needs a pod's name")
+	case f.ndots < 0 || f.ndots > explain.MaxNdots:
+		return fmt.Errorf("-ndots must lie between 0 and %d", explain.MaxNdots)
 	case f.conf != "":
 		return refuseFlags(flags, "does not go with -conf", "pod", "server", "no-upstream", "local", "inspect.port", "kubeconfig", "context")
 	case f.local:

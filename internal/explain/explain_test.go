@@ -29,6 +29,8 @@ func TestSearchPaths(t *testing.T) {
 		{"a short name", "web", corev1.PodSpec{}, "web.shop.svc.k8s. web.svc.k8s. web.k8s. web.node. web."},
 		{"a final dot", "web.", corev1.PodSpec{}, "web."},
 		{"enough dots", "a.b", corev1.PodSpec{DNSConfig: &corev1.PodDNSConfig{Options: ndots("1")}}, "a.b. a.b.shop.svc.k8s. a.b.svc.k8s. a.b.k8s. a.b.node."},
+		{"more ndots than a resolver takes", strings.Repeat("a.", 15) + "a", corev1.PodSpec{DNSPolicy: corev1.DNSNone,
+			DNSConfig: &corev1.PodDNSConfig{Searches: []string{"x"}, Options: ndots("20")}}, strings.Repeat("a.", 16) + " " + strings.Repeat("a.", 16) + "x."},
 		{"more domains, one of them twice", "a", corev1.PodSpec{DNSConfig: &corev1.PodDNSConfig{Searches: []string{"Node.", "corp", "."}}},
 			"a.shop.svc.k8s. a.svc.k8s. a.k8s. a.node. a.corp. a."},
 		{"only its own", "a", corev1.PodSpec{DNSPolicy: corev1.DNSNone, DNSConfig: &corev1.PodDNSConfig{Searches: []string{"corp"}}}, "a.corp. a."},
@@ -52,7 +54,7 @@ func TestSearchPaths(t *testing.T) {
 }
 
 func FuzzParseQuestion(f *testing.F) {
-	for _, name := range []string{"web", "10.0.0.1", "fd00::1", `a\.b`, `a\`, ".", "..", "", "\x1b", strings.Repeat("a.", 127)} {
+	for _, name := range []string{"web", "10.0.0.1", "fd00::1", `a\.b`, `a\`, ".", "..", "", "\x1b", "\u009b2J\xff", strings.Repeat("a.", 127)} {
 		f.Add(name, "type65")
 	}
 	f.Fuzz(func(t *testing.T, name, qtype string) {
@@ -63,6 +65,9 @@ func FuzzParseQuestion(f *testing.F) {
 		for _, candidate := range (&Client{Search: []string{"cluster.local"}}).candidates(l.Name) {
 			if _, err := new(dns.Msg).SetQuestion(candidate, l.Type).Pack(); err != nil {
 				t.Errorf("%q makes no query: %v", candidate, err)
+			}
+			if strings.ContainsFunc(l.Name+candidate, func(r rune) bool { return r < ' ' || r > '~' }) {
+				t.Errorf("%q or %q is not printable ASCII", l.Name, candidate)
 			}
 		}
 	})

@@ -129,7 +129,8 @@ func (c *Client) takeResolver(spec *corev1.PodSpec) error {
 	c.Search = slices.Concat(spec.DNSConfig.Searches, c.Search)
 	for _, option := range spec.DNSConfig.Options {
 		if option.Name == "ndots" && option.Value != nil {
-			c.Ndots, _ = strconv.Atoi(*option.Value) // Resolvers, too, read what is no number as zero.
+			ndots, _ := strconv.Atoi(*option.Value) // Resolvers, too, read what is no number as zero.
+			c.Ndots = min(ndots, MaxNdots)
 		}
 	}
 	return nil

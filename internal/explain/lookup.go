@@ -20,6 +20,9 @@ const (
 	maxSearch     = 32
 )
 
+// MaxNdots is the most that resolvers take.
+const MaxNdots = 15
+
 // Lookup is what an application asks its resolver.
 type Lookup struct {
 	// Name is searched for unless it ends in a dot.
@@ -49,8 +52,8 @@ func ParseQuestion(name, qtype string) (l Lookup, err error) {
 	if reverse, err := dns.ReverseAddr(name); err == nil {
 		l.Name, l.Type = reverse, dns.TypePTR
 	}
-	if !isName(dns.Fqdn(l.Name)) || name == "" {
-		return l, fmt.Errorf("%q is not a domain name", name)
+	if l.Name, err = ParseName(l.Name); err != nil {
+		return l, err
 	}
 	if qtype == "" {
 		return l, nil
@@ -69,10 +72,26 @@ func ParseQuestion(name, qtype string) (l Lookup, err error) {
 	return l, nil
 }
 
-func isName(name string) bool {
+// ParseName spells a name as the servers do, in printable ASCII. It keeps a final dot, and adds none.
+func ParseName(name string) (string, error) {
+	spelled, ok := respell(dns.Fqdn(name))
+	switch {
+	case !ok || name == "":
+		return "", fmt.Errorf("%q is not a domain name", name)
+	case dns.IsFqdn(name):
+		return spelled, nil
+	}
+	return strings.TrimSuffix(spelled, "."), nil
+}
+
+func respell(name string) (spelled string, ok bool) {
 	const longest = 255
-	_, err := dns.PackDomainName(name, make([]byte, longest), 0, nil, false)
-	return err == nil
+	packed := make([]byte, longest)
+	if _, err := dns.PackDomainName(name, packed, 0, nil, false); err != nil {
+		return "", false
+	}
+	spelled, _, err := dns.UnpackDomainName(packed, 0)
+	return spelled, err == nil
 }
 
 func (c *Client) addKubeletSearch(domain string, hostSearch []string) {
@@ -95,7 +114,7 @@ func (c *Client) candidates(name string) (names []string) {
 		return []string{name}
 	}
 	for _, domain := range c.Search {
-		if full := name + "." + domain + "."; isName(full) {
+		if full, ok := respell(name + "." + domain + "."); ok {
 			names = append(names, full)
 		}
 	}
