@@ -163,6 +163,7 @@ func (f *explainFlags) open(ctx context.Context) (route explain.Route, end func(
 		if live.Node, err = f.client.Impersonate(ctx, client); err != nil {
 			return route, nil, err
 		}
+		live.Nameserver = f.client.Nameserver
 	}
 	if live.Fleet, err = f.find(ctx, client); err != nil {
 		return route, nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keeldns/keeldns/internal/fleet"
 	"github.com/keeldns/keeldns/internal/inspect"
 	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/terminal"
@@ -188,6 +189,32 @@ func TestTheSearchEndsAsGlibcsDoes(t *testing.T) {
 			}
 			if got := fmt.Sprintf("%s %s for %s", asked, r.Outcome, r.decisive().Name); got != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
+			}
+		})
+	}
+}
+
+func TestAPodWithNameserversOfItsOwn(t *testing.T) {
+	dnsPods := &fleet.Fleet{Services: fleet.Addresses("10.96.0.10"), Servers: []fleet.Server{{To: netip.MustParseAddr("169.254.20.10")}}}
+	for _, c := range []struct {
+		name             string
+		policy           corev1.DNSPolicy
+		nameserver, want string
+	}{
+		{"the Service", corev1.DNSNone, "10.96.0.10", ""},
+		{"the node's agent", corev1.DNSNone, "169.254.20.10", ""},
+		{"one behind the cluster's", corev1.DNSClusterFirst, "192.0.2.53", ""},
+		{"another", corev1.DNSNone, "192.0.2.53", "the pod has dnsPolicy None and asks 192.0.2.53, which is not the cluster's DNS"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			var client Client
+			if err := client.takeResolver(&corev1.PodSpec{DNSPolicy: c.policy, DNSConfig: &corev1.PodDNSConfig{Nameservers: []string{c.nameserver}}}); err != nil {
+				t.Fatal(err)
+			}
+			got := ""
+			live := Live{Fleet: dnsPods, Server: "gone", Nameserver: client.Nameserver, Warn: func(err error) { got = err.Error() }}
+			if _, _, err := live.Open(t.Context()); got != c.want || fmt.Sprint(err) != "gone is none of the DNS pods that run" {
+				t.Errorf("got the warning %q and the error %v, want the warning %q", got, err, c.want)
 			}
 		})
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -26,12 +27,17 @@ type Live struct {
 	Server string
 	// Node is the asking pod's, or empty for any.
 	Node string
-	// Warn hears of a node agent that has to be left out.
+	// Nameserver is the asking pod's, if it chooses its own.
+	Nameserver netip.Addr
+	// Warn hears of a server on the way that has to be left out.
 	Warn func(error)
 }
 
 // Open connects to the servers on the way. Call end afterwards.
 func (l Live) Open(ctx context.Context) (r Route, end func(), err error) {
+	if l.Nameserver.IsValid() && !l.Fleet.Serves(l.Nameserver) {
+		l.Warn(fmt.Errorf("the pod has dnsPolicy None and asks %s, which is not the cluster's DNS", l.Nameserver))
+	}
 	if l.Server != "" {
 		session, err := l.first(ctx, func(s fleet.Server) bool { return s.Name == l.Server })
 		if session == nil {
@@ -125,6 +131,9 @@ func (c *Client) takeResolver(spec *corev1.PodSpec) error {
 	}
 	if spec.DNSConfig == nil {
 		return nil
+	}
+	if own := fleet.Addresses(spec.DNSConfig.Nameservers...); spec.DNSPolicy == corev1.DNSNone && len(own) > 0 {
+		c.Nameserver = own[0]
 	}
 	c.Search = slices.Concat(spec.DNSConfig.Searches, c.Search)
 	for _, option := range spec.DNSConfig.Options {

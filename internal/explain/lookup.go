@@ -44,6 +44,8 @@ type Client struct {
 	// Search starts out as the pod's own domains. The kubelet's come before them, unless OwnSearchOnly.
 	Search        []string `json:"search"`
 	OwnSearchOnly bool     `json:"-"`
+	// Nameserver is the first of a pod that chooses its own, and otherwise zero.
+	Nameserver netip.Addr `json:"nameserver,omitzero"`
 }
 
 // ParseQuestion reads a name, and a type that may be empty. An address stands for its reverse name.

@@ -93,6 +93,11 @@ func (f *Fleet) IsService(upstream netip.AddrPort) bool {
 	return upstream.Port() == survey.Port && slices.Contains(f.Services, upstream.Addr())
 }
 
+// Serves reports whether an address leads to the central replicas or to a node agent.
+func (f *Fleet) Serves(address netip.Addr) bool {
+	return slices.Contains(f.Services, address) || slices.ContainsFunc(f.Servers, func(s Server) bool { return s.To == address })
+}
+
 func serverIn(client *kube.Client, pod *survey.Pod) Server {
 	s := Server{Name: pod.Name, Node: pod.Spec.NodeName, Agent: pod.Agent, Port: pod.DNSPort, NodeAddresses: Addresses(pod.Status.HostIP)}
 	for _, host := range pod.Status.HostIPs[min(1, len(pod.Status.HostIPs)):] {
