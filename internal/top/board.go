@@ -165,12 +165,25 @@ func (b *board) queries() (queries []query, existing map[string]bool) {
 			b.search.namespaces[front[strings.LastIndexByte(front, '.')+1:]] = true
 		}
 	}
+	b.markWaste(queries)
+	return queries, existing
+}
+
+// markWaste spares a name that is itself searched for, such as web-0.web.shop.svc.cluster.local. By its shape it may be
+// a step, but an application has written it.
+func (b *board) markWaste(queries []query) {
+	written := map[string]bool{}
 	for i := range queries {
 		if q := &queries[i]; q.Rcode == dns.RcodeToString[dns.RcodeNameError] {
-			q.stem, q.wasted = b.search.stem(q.Name, q.holder.Namespace)
+			if q.stem, q.wasted = b.search.stem(q.Name, q.holder.Namespace); q.wasted {
+				written[q.stem] = true
+			}
 		}
 	}
-	return queries, existing
+	for i := range queries {
+		q := &queries[i]
+		q.wasted = q.wasted && !written[strings.TrimSuffix(q.Name, ".")]
+	}
 }
 
 func (b *board) holderOf(address netip.Addr) holder {

@@ -118,6 +118,18 @@ func TestWhoIsCharged(t *testing.T) {
 	}
 }
 
+func TestAMissingPeerIsAFailure(t *testing.T) {
+	const peer = "web-1.web.shop.svc.cluster.local"
+	var rows []string
+	for _, domain := range []string{"", "shop.svc.cluster.local.", "svc.cluster.local.", "cluster.local."} {
+		rows = append(rows, web0+" udp "+peer+"."+domain+" NXDOMAIN 2")
+	}
+	r := reportOf(View{}, server("a", rows...))
+	if want := []Failure{{peer, "A", "NXDOMAIN", 1, "shop/web-0"}}; !slices.Equal(r.Failures, want) || r.Waste != 0.75 || len(r.Names) != 1 {
+		t.Errorf("got the failures %v, the names %v and a waste of %v", r.Failures, r.Names, r.Waste)
+	}
+}
+
 func shopReport() *Report {
 	rows := []string{
 		web0 + " udp example.com.shop.svc.cluster.local. NXDOMAIN 2000", web0 + " udp example.com.svc.cluster.local. NXDOMAIN 2000",
