@@ -1,9 +1,8 @@
 package replies
 
 import (
-	"unsafe"
-
 	"slices"
+	"unsafe"
 
 	"github.com/keeldns/keeldns/internal/change"
 	"github.com/keeldns/keeldns/internal/clock"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/fleet"
 	"github.com/keeldns/keeldns/internal/inspect"
 	"github.com/keeldns/keeldns/internal/traffic"
@@ -161,7 +162,7 @@ func (b *board) queries() (queries []query, existing map[string]bool) {
 		}
 	}
 	for name := range existing {
-		if front, ok := strings.CutSuffix(name, ".svc."+b.search.domain); ok {
+		if front, ok := labelsBefore(name, "svc."+b.search.domain); ok {
 			b.search.namespaces[front[strings.LastIndexByte(front, '.')+1:]] = true
 		}
 	}
@@ -242,10 +243,7 @@ func (b *board) meant(q *query, existing map[string]bool) string {
 func foldSwarms(queries []query) {
 	const many, rare = 100, 0.01
 	domains := sums[nameKey]{}
-	domainOf := func(q *query) nameKey {
-		_, domain, _ := strings.Cut(q.listedAs, ".")
-		return nameKey(domain)
-	}
+	domainOf := func(q *query) nameKey { return nameKey(strings.TrimSuffix(dnsname.Parent(q.listedAs), ".")) }
 	for i := range queries {
 		domains.add(domainOf(&queries[i]), queries[i].listedAs, &queries[i])
 	}

@@ -30,6 +30,7 @@ func TestWaste(t *testing.T) {
 		{"a short name, second step", "web.svc.cluster.local.", "shop", "web"},
 		{"a short name that is the namespace's too", "shop.svc.cluster.local.", "shop", "shop"},
 		{"an unknown client", "example.com.shop.svc.cluster.local.", "", "example.com"},
+		{"a dot within a label", `a\.svc.cluster.local.`, "shop", `a\.svc`},
 		{"a missing Service at home", "wbe.shop.svc.cluster.local.", "shop", ""},
 		{"a missing Service elsewhere", "gp.data.svc.cluster.local.", "shop", ""},
 		{"a missing endpoint elsewhere", "pg-9.pg.data.svc.cluster.local.", "shop", ""},

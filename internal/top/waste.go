@@ -16,7 +16,7 @@ type searchPath struct {
 // stem is for a name that does not exist. If the name looks like a step along the search path of a pod in the given
 // namespace, which may be unknown, it returns what the application wrote. A name that could be a Service's is not one.
 func (s searchPath) stem(name, namespace string) (stem string, wasted bool) {
-	if front, ok := strings.CutSuffix(name, ".svc."+s.domain); ok {
+	if front, ok := labelsBefore(name, "svc."+s.domain); ok {
 		dot := strings.LastIndexByte(front, '.')
 		short, last := front[:max(dot, 0)], front[dot+1:]
 		switch own := last == namespace || namespace == "" && s.namespaces[last]; {
@@ -27,16 +27,23 @@ func (s searchPath) stem(name, namespace string) (stem string, wasted bool) {
 		}
 		return front, short == "" || !s.namespaces[last]
 	}
-	if front, ok := strings.CutSuffix(name, "."+s.domain); ok {
+	if front, ok := labelsBefore(name, s.domain); ok {
 		return front, !strings.HasSuffix(front, ".pod")
 	}
 	for _, domain := range s.hostSearch {
-		if name != domain && dnsname.Under(name, domain) {
-			front := dnsname.Relative(name, domain)
+		if front, ok := labelsBefore(name, domain); ok {
 			return front, strings.Contains(front, ".")
 		}
 	}
 	return "", false
+}
+
+// labelsBefore is for a name below the domain.
+func labelsBefore(name, domain string) (labels string, ok bool) {
+	if name == domain || !dnsname.Under(name, domain) {
+		return "", false
+	}
+	return dnsname.Relative(name, domain), true
 }
 
 // namesService reports whether the labels before a namespace are SERVICE, or _PORT._PROTOCOL.SERVICE.
