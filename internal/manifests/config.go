@@ -83,7 +83,7 @@ func (s *settings) edit(files map[string]string, domain string) (string, error) 
 	}
 	lines := strings.Split(files[CorefileKey], "\n")
 	if len(s.Upstreams) > 0 {
-		servers, err := serverList(s.Upstreams)
+		servers, err := s.serverList(s.Upstreams)
 		if err != nil {
 			return "", fmt.Errorf("spec.upstreams: %w", err)
 		}
@@ -107,15 +107,18 @@ func (s *settings) edit(files map[string]string, domain string) (string, error) 
 			return "", errors.New(`spec.reverseCIDRs: the Corefile itself has no "kubernetes" line`)
 		}
 	}
-	return s.addStubDomains(strings.Join(lines, "\n"))
+	return s.addStubDomains(strings.Join(lines, "\n"), domain)
 }
 
-func (s *settings) addStubDomains(text string) (string, error) {
+func (s *settings) addStubDomains(text, clusterDomain string) (string, error) {
 	for _, domain := range slices.Sorted(maps.Keys(s.StubDomains)) {
 		if !isDomain(domain) {
 			return "", fmt.Errorf("spec.stubDomains: %q is not a domain name", domain)
 		}
-		servers, err := serverList(s.StubDomains[domain])
+		if dnsname.Canonical(domain) == dnsname.Canonical(clusterDomain) {
+			return "", fmt.Errorf("spec.stubDomains: %s would hide the cluster's own names", domain)
+		}
+		servers, err := s.serverList(s.StubDomains[domain])
 		if err != nil {
 			return "", fmt.Errorf("spec.stubDomains: %s: %w", domain, err)
 		}
@@ -128,7 +131,7 @@ func (s *settings) addStubDomains(text string) (string, error) {
 }
 
 // serverList lets nothing but addresses into a Corefile.
-func serverList(texts []string) (servers []string, err error) {
+func (s *settings) serverList(texts []string) (servers []string, err error) {
 	if len(texts) == 0 {
 		return nil, errors.New("there is no server")
 	}
@@ -139,6 +142,9 @@ func serverList(texts []string) (servers []string, err error) {
 		}
 		if err != nil || address.Zone() != "" {
 			return nil, fmt.Errorf("%q is neither IP nor IP:PORT", text)
+		}
+		if address == s.dnsIP {
+			return nil, fmt.Errorf("%s is the cluster's own DNS, so queries would go round in a loop", text)
 		}
 	}
 	return texts, nil

@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"io/fs"
 	"maps"
 	"net"
@@ -25,7 +26,11 @@ type Outline struct {
 
 	// A port is zero if nothing serves it to the kubelet.
 	healthPort, readyPort, metricsPort int32
-	lameduck                           time.Duration
+	// dnsPorts are those of the server blocks.
+	dnsPorts []int32
+	// domains are all of the cluster's zones.
+	domains  dnsname.Zones
+	lameduck time.Duration
 }
 
 // OutlineOf reads the Corefile among a ConfigMap's files.
@@ -33,6 +38,10 @@ func OutlineOf(files map[string]string) Outline {
 	blocks, _ := parse(files)
 	o := Outline{healthPort: portOf(blocks, "health", 8080), readyPort: portOf(blocks, "ready", 8181), metricsPort: portOf(blocks, "prometheus", 9153)}
 	for _, block := range blocks {
+		for _, text := range block.Keys {
+			key, _ := corefile.ParseKey(text)
+			o.dnsPorts = append(o.dnsPorts, cmp.Or(int32(key.Port), dnsPort))
+		}
 		for _, d := range block.Directives {
 			switch d.Name {
 			case "health":
@@ -55,6 +64,7 @@ func (o *Outline) noteDomain(kubernetes corefile.Directive, block corefile.Block
 		zones = zonesOf(block)
 	}
 	for _, zone := range zones {
+		o.domains = append(o.domains, dnsname.Canonical(zone))
 		if o.Domain == "" && isDomain(zone) && !isReverse(zone) {
 			o.Domain = strings.TrimSuffix(dnsname.Canonical(zone), ".")
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/keeldns/keeldns/api/v1alpha1"
 	"github.com/keeldns/keeldns/internal/autoscale"
 	"github.com/keeldns/keeldns/internal/channel"
+	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/patch"
 )
 
@@ -126,7 +127,7 @@ func Render(resource *v1alpha1.CoreDNS, cluster Cluster) (*DNS, error) {
 			object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{v1alpha1.ResourceLabel: resource.Name}))
 		}
 	}
-	d.warn()
+	d.warn(outline)
 	return d, nil
 }
 
@@ -224,7 +225,15 @@ func (d *DNS) checkPatched() error {
 	return nil
 }
 
-func (d *DNS) warn() {
+func (d *DNS) warn(outline Outline) {
+	for _, port := range d.Service.Spec.Ports {
+		if target := port.TargetPort.IntVal; port.Name == "dns" && target != 0 && len(outline.dnsPorts) > 0 && !slices.Contains(outline.dnsPorts, target) {
+			d.Warnings = append(d.Warnings, fmt.Sprintf("the Service sends queries to port %d, and no server block has that port", target))
+		}
+	}
+	if len(outline.domains) > 0 && !slices.Contains(outline.domains, dnsname.Canonical(d.DNSDomain)) && !slices.Contains(outline.domains, ".") {
+		d.Warnings = append(d.Warnings, fmt.Sprintf("the cluster's domain is %s, and no kubernetes directive has that zone", d.DNSDomain))
+	}
 	if d.Deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		d.Warnings = append(d.Warnings, "the update strategy Recreate leaves the cluster without DNS during each rollout")
 	}

@@ -6,7 +6,9 @@ import (
 	"net/netip"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
 )
@@ -41,6 +43,14 @@ func validate(spec *v1alpha1.Spec) error {
 	refuse(spec.Replicas != nil && spec.Autoscale != nil, "replicas: give replicas or autoscale, not both")
 	if b := spec.DisruptionBudget; b != nil {
 		refuse(b.MinAvailable != nil && b.MaxUnavailable != nil, "disruptionBudget: give minAvailable or maxUnavailable, not both")
+		for _, count := range []*intstr.IntOrString{b.MinAvailable, b.MaxUnavailable} {
+			n, err := intstr.GetScaledValueFromIntOrPercent(count, 100, true)
+			refuse(count != nil && (err != nil || n < 0), "disruptionBudget: %q is neither a number of replicas nor a percentage", count)
+		}
+	}
+	if u := spec.UpdateStrategy; u != nil {
+		refuse(u.Type != "" && u.Type != appsv1.RollingUpdateDeploymentStrategyType && u.Type != appsv1.RecreateDeploymentStrategyType,
+			"updateStrategy.type: %q is neither RollingUpdate nor Recreate", u.Type)
 	}
 	switch spec.ServiceType {
 	case "", corev1.ServiceTypeClusterIP, corev1.ServiceTypeNodePort:

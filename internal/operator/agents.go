@@ -61,7 +61,8 @@ func (p *pass) runAgents(revision *manifests.Revision) {
 		return
 	}
 	wanted := manifests.First[*appsv1.DaemonSet](p.dns.NodeObjects)
-	if p.wanted == nil || p.wanted.ID != revision.ID {
+	heldBack := p.wanted == nil || p.wanted.ID != revision.ID
+	if heldBack {
 		// The agents take their image and more from the replicas, and so wait with them.
 		if live, _, _ := p.daemonSets(); live != nil {
 			wanted.Spec.Template = live.Spec.Template
@@ -77,7 +78,9 @@ func (p *pass) runAgents(revision *manifests.Revision) {
 	}
 	switch live, _, _ := p.daemonSets(); {
 	case live != nil && p.rolledOut(live):
-		p.pruneAgentObjects(p.dns.NodeObjects)
+		if !heldBack { // The agents that run may need what the new ones will not.
+			p.pruneAgentObjects(p.dns.NodeObjects)
+		}
 	case live != nil:
 		p.progress(v1alpha1.ReasonNodeAgents, "node agents: %d of %d are up to date and ready",
 			min(live.Status.UpdatedNumberScheduled, live.Status.NumberReady), live.Status.DesiredNumberScheduled)
