@@ -57,14 +57,6 @@ func TestLargeCluster(t *testing.T) {
 		s.awaitReady(t, 3) // Only an operator that has counted every node asks for three.
 		s.expectWithinLimits(t)
 	})
-	step(t, "cold start", func(t *testing.T) {
-		s.Kubectl(t, "patch", "--namespace=coredns-system", "deployment/coredns-operator", `--patch={"spec": {"template": {"spec": {
-			"volumes": [{"name": "program", "hostPath": {"path": "`+s.operatorOnDisk(t)+`"}}],
-			"containers": [{"name": "manager", "volumeMounts": [{"name": "program", "mountPath": "/manager"}]}]}}}}`)
-		operator(t, "rollout status")
-		s.Kubectl(t, "delete", "--namespace=kube-system", "poddisruptionbudget/coredns")
-		s.awaitValue(t, "poddisruptionbudget/coredns --output=name", "poddisruptionbudget.policy/coredns\n")
-	})
 	step(t, "drift", func(t *testing.T) {
 		began := time.Now()
 		s.Kubectl(t, "patch", "--namespace=kube-system", "service/kube-dns", `--patch={"spec": {"selector": {"k8s-app": "nothing"}}}`)
@@ -75,6 +67,15 @@ func TestLargeCluster(t *testing.T) {
 	})
 	step(t, "no writes", func(t *testing.T) {
 		s.expectNoWrites(t, client)
+		s.expectWithinLimits(t)
+	})
+	step(t, "cold start", func(t *testing.T) {
+		s.Kubectl(t, "patch", "--namespace=coredns-system", "deployment/coredns-operator", `--patch={"spec": {"template": {"spec": {
+			"volumes": [{"name": "program", "hostPath": {"path": "`+s.operatorOnDisk(t)+`"}}],
+			"containers": [{"name": "manager", "volumeMounts": [{"name": "program", "mountPath": "/manager"}]}]}}}}`)
+		operator(t, "rollout status")
+		s.Kubectl(t, "delete", "--namespace=kube-system", "poddisruptionbudget/coredns")
+		s.awaitValue(t, "poddisruptionbudget/coredns --output=name", "poddisruptionbudget.policy/coredns\n")
 		s.expectWithinLimits(t)
 	})
 }
