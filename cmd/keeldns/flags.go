@@ -1,11 +1,12 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
+
+	"github.com/keeldns/keeldns/internal/terminal"
 )
 
 var errUsage = errors.New("wrong usage")
@@ -65,9 +66,4 @@ func jsonFlag(flags *flag.FlagSet) (asJSON *bool) {
 	return asJSON
 }
 
-func printJSON[T any](value T) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
-}
+func printJSON[T any](value T) error { return terminal.JSON(os.Stdout, value) }

@@ -23,3 +23,10 @@ func TestLine(t *testing.T) {
 		})
 	}
 }
+
+func TestJSON(t *testing.T) {
+	var out strings.Builder
+	if err := JSON(&out, []string{"<é>\x1b\x7f\u009b\u202e"}); err != nil || out.String() != "[\n  "+`"<é>\u001b\u007f\u009b\u202e"`+"\n]\n" {
+		t.Errorf("got %q, %v", out.String(), err)
+	}
+}
