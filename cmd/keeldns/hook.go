@@ -83,17 +83,13 @@ func runVerify(args []string) error {
 	flags := newFlags(hookUsage)
 	flags.Func("rollout", "first wait for this `KIND/NAME`: a deployment, daemonset or coredns", listFlag(&rollouts))
 	return runJob(flags, args, func(ctx context.Context, f *lookupFlags, names []string) error {
-		lookup, err := f.lookup(names)
-		if err != nil {
-			return err
-		}
 		for _, workload := range rollouts {
 			if err := hook.InPod().AwaitRollout(ctx, workload); err != nil {
 				return err
 			}
 			fmt.Println(workload, "has rolled out")
 		}
-		return printLookup(ctx, lookup)
+		return f.await(ctx, names)
 	})
 }
 

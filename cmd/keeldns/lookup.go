@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -31,6 +32,8 @@ type lookupFlags struct {
 	networks   []ask.Network
 	resolvConf string
 	timeout    time.Duration
+	// also is asked as the pod would ask it, whatever the server.
+	also []string
 }
 
 func addLookupFlags(flags *flag.FlagSet) *lookupFlags {
@@ -50,6 +53,7 @@ func addLookupFlags(flags *flag.FlagSet) *lookupFlags {
 		return nil
 	})
 	flags.StringVar(&f.resolvConf, "resolv-conf", "/etc/resolv.conf", "the `file` with the nameserver and the search path")
+	flags.Func("also", "a `name` to resolve as resolv.conf says, even with -server", listFlag(&f.also))
 	flags.DurationVar(&f.timeout, "timeout", 30*time.Second, "how long to wait")
 	return f
 }
@@ -97,13 +101,26 @@ func runLookup(args []string) error {
 		flags.Usage()
 		return errUsage
 	}
-	lookup, err := f.lookup(names)
-	if err != nil {
-		return err
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), f.timeout)
 	defer cancel()
-	return printLookup(ctx, lookup)
+	return f.await(ctx, names)
+}
+
+// await prints each name as it has resolved.
+func (f *lookupFlags) await(ctx context.Context, names []string) error {
+	asPods := lookupFlags{port: 53, networks: f.networks, resolvConf: f.resolvConf, timeout: f.timeout}
+	first, firstErr := f.lookup(names)
+	second, secondErr := asPods.lookup(f.also)
+	if err := cmp.Or(firstErr, secondErr); err != nil {
+		return err
+	}
+	if err := printLookup(ctx, first); err != nil {
+		return err
+	}
+	if err := printLookup(ctx, second); err != nil {
+		return fmt.Errorf("the server answers, but this pod's own nameserver or search path does not lead to an answer:\n%w", err)
+	}
+	return nil
 }
 
 func printLookup(ctx context.Context, lookup ask.Lookup) error {

@@ -24,7 +24,7 @@ func TestValues(t *testing.T) {
 			Deployment/dns-coredns {MAIN.lifecycle.preStop.exec.command[*]} => /keeldns hook handover -service=dns-coredns -timeout=60s
 			PodDisruptionBudget/dns-coredns {.spec.maxUnavailable} => 1
 			Job/dns-coredns-trial {.spec.template.metadata.labels} => {"app.kubernetes.io/name":"keeldns-hook"}
-			Pod/dns-coredns-test {.spec.containers[0].args[*]} => lookup -timeout=30s -server=$(DNS_COREDNS_SERVICE_HOST) -port=53 kubernetes.default.svc.cluster.local
+			Pod/dns-coredns-test {.spec.containers[0].args[*]} => lookup -timeout=30s -also=kubernetes.default.svc -server=$(DNS_COREDNS_SERVICE_HOST) -port=53 kubernetes.default.svc.cluster.local
 			DaemonSet/node-local-dns => absent
 			Deployment/coredns-operator => absent`},
 		"the platform's":            {platform, platformWants},
@@ -55,6 +55,13 @@ verify: {names: [a.example.org]}`, `
 			Job/dns-coredns-verify {MAIN.args[-3:]} => -port=53 -only=udp a.example.org`},
 		"another domain": {"servers: [{plugins: [{name: kubernetes, parameters: in-addr.arpa 10.0.0.0/8 k8s.example.}]}]", `
 			Job/dns-coredns-verify {MAIN.args[-1]} => kubernetes.default.svc.k8s.example`},
+		"a domain that only the block names": {"servers: [{zones: [{zone: cluster.local}], plugins: [{name: kubernetes}]}]", `
+			Job/dns-coredns-verify {MAIN.args[-1]} => kubernetes.default.svc`},
+		"hooks are never ready, whatever their labels": {"verify: {podLabels: {k8s-app: kube-dns}}", `
+			Job/dns-coredns-trial {.spec.template.metadata.labels.k8s-app} {POD.readinessGates[0].conditionType} => kube-dns keeldns/serves
+			Pod/dns-coredns-test {.metadata.labels.k8s-app} {.spec.readinessGates[0].conditionType} => kube-dns keeldns/serves`},
+		"an autoscaler's one replica is not stopped first": {"{hpa: {enabled: true, minReplicas: 1}, rollingUpdate: {maxUnavailable: 1}}", `
+			Deployment/dns-coredns {.spec.strategy.rollingUpdate.maxUnavailable} => 0`},
 		"a view without the API server": {"servers: [{plugins: [{name: kubernetes, parameters: cluster.local, configBlock: namespaces shop}]}]", `
 			Job/dns-coredns-verify {MAIN.args[-1]} => -rollout=deployment/dns-coredns
 			Pod/dns-coredns-test => absent`},
@@ -128,20 +135,24 @@ nodeLocal: {enabled: true, serveClusterIP: false}`, `
 
 func TestRefusals(t *testing.T) {
 	for name, c := range map[string]struct{ values, want string }{
-		"a misspelt key":             {"replicacount: 3", "replicacount"},
-		"a misspelt key in a plugin": {"servers: [{plugins: [{name: log, configblock: class error}]}]", "configblock"},
-		"a range for an address":     {"service: {clusterIP: 10.96.0.10/12}", "clusterIP"},
-		"no servers":                 {"servers: []", "servers is empty"},
-		"a PodSecurityPolicy":        {"rbac: {pspEnable: true}", "rbac.pspEnable is not supported"},
-		"two autoscalers":            {"{hpa: {enabled: true}, autoscaler: {enabled: true}}", "choose one"},
-		"no resolver":                {"deployment: {dnsPolicy: None}", "needs deployment.dnsConfig"},
-		"a second Corefile":          {"zoneFiles: [{filename: Corefile, contents: x}]", "already a file named Corefile"},
-		"an unknown cluster IP":      {"nodeLocal: {enabled: true}", "nodeLocal.serveClusterIP needs service.clusterIP"},
-		"two addresses of a family":  {"nodeLocal: {enabled: true, serveClusterIP: false, addresses: [169.254.0.1, 169.254.0.2]}", "169.254.0.2 is the second"},
-		"kubeadm's name":             {"{besideKubeadm: true, fullnameOverride: coredns}", "the name coredns is kubeadm's"},
-		"kubeadm's Service":          {"{besideKubeadm: true, service: {loadBalancerIP: 192.0.2.1}}", "service.loadBalancerIP has no effect"},
-		"two sets of replicas":       {"operator: {resource: {enabled: true}}", "set deployment.enabled to false"},
-		"a resource before its CRD":  {"{deployment: {enabled: false}, operator: {enabled: true, resource: {enabled: true}}}", "helm needs the CRD"},
+		"a misspelt key":                  {"replicacount: 3", "replicacount"},
+		"a misspelt key in a plugin":      {"servers: [{plugins: [{name: log, configblock: class error}]}]", "configblock"},
+		"a range for an address":          {"service: {clusterIP: 10.96.0.10/12}", "clusterIP"},
+		"no servers":                      {"servers: []", "servers is empty"},
+		"a PodSecurityPolicy":             {"rbac: {pspEnable: true}", "rbac.pspEnable is not supported"},
+		"two autoscalers":                 {"{hpa: {enabled: true}, autoscaler: {enabled: true}}", "choose one"},
+		"no resolver":                     {"deployment: {dnsPolicy: None}", "needs deployment.dnsConfig"},
+		"a second Corefile":               {"zoneFiles: [{filename: Corefile, contents: x}]", "already a file named Corefile"},
+		"an unknown cluster IP":           {"nodeLocal: {enabled: true}", "nodeLocal.serveClusterIP needs service.clusterIP"},
+		"two addresses of a family":       {"nodeLocal: {enabled: true, serveClusterIP: false, addresses: [169.254.0.1, 169.254.0.2]}", "169.254.0.2 is the second"},
+		"kubeadm's name":                  {"{besideKubeadm: true, fullnameOverride: coredns}", "the name coredns is kubeadm's"},
+		"kubeadm's Service":               {"{besideKubeadm: true, service: {loadBalancerIP: 192.0.2.1}}", "service.loadBalancerIP has no effect"},
+		"another port than kubeadm's":     {"{besideKubeadm: true, servers: [{port: 1053, servicePort: 53}]}", "needs a server on port 53"},
+		"a stub server's address":         {"nodeLocal: {stubDomains: {consul: [10.0.0.256]}}", "stubDomains"},
+		"names that nobody could ask":     {"{verify: {names: [a.example]}, service: {clusterIP: None}}", "verify.names needs"},
+		"a value that the operator lacks": {"{kernelCache: true, deployment: {enabled: false}, operator: {resource: {enabled: true}}}", "kernelCache is for the chart's own"},
+		"two sets of replicas":            {"operator: {resource: {enabled: true}}", "set deployment.enabled to false"},
+		"a resource before its CRD":       {"{deployment: {enabled: false}, operator: {enabled: true, resource: {enabled: true}}}", "helm needs the CRD"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -222,6 +222,8 @@ autoscaler:
 # Hooks that try the Corefile before anything is changed, and wait until the release answers.
 verify:
   enabled: true
+  # A cluster service must be what pods ask, and an upgrade must leave its Service and port 53 in place.
+  clusterDNS: true
   # Must resolve, besides the API server's name. Each is NAME or NAME=ADDRESS.
   names: []
   # Must fare no worse with the new Corefile than with the one that serves. "." stands for the upstreams.
@@ -230,7 +232,7 @@ verify:
   trialSeconds: 30
   # Keep it below helm's --timeout, so that a failure says why.
   rolloutSeconds: 240
-  # For a NetworkPolicy to let the hooks through. They cannot carry the labels that the Service selects.
+  # For a NetworkPolicy to let the hooks through.
   podLabels: {}
 
 # Serve behind kubeadm's Service kube-dns, beside its CoreDNS, and make no Service.

@@ -1,5 +1,7 @@
 locals {
-  raw_values  = [for text in var.values : try(yamldecode(text), {})]
+  # yamldecode refuses what helm takes: a byte order mark, a final "---", and nothing but comments.
+  raw_texts   = [for text in var.values : replace(trimprefix(text, "\uFEFF"), "/\n---\\s*$/", "\n") if can(regex("(?m)^\\s*[^#\\s-]", trimprefix(text, "\uFEFF")))]
+  raw_values  = [for text in local.raw_texts : try(yamldecode(text), {})]
   raw_servers = var.servers != null || anytrue([for values in local.raw_values : can(values.servers)])
 
   verify_names = concat(
@@ -10,8 +12,8 @@ locals {
 
   # One text for each variable that is set, since to helm a null would delete what var.values gives.
   settings = compact([
-    yamlencode({ image = { repository = var.image.repository } }),
-    var.image.tag == null ? "" : yamlencode({ image = { tag = var.image.tag } }),
+    # A tag in var.values would be CoreDNS's.
+    yamlencode({ image = { repository = var.image.repository, tag = var.image.tag == null ? "" : var.image.tag } }),
     length(var.image.pull_secrets) == 0 ? "" : yamlencode({ image = { pullSecrets = [for name in var.image.pull_secrets : { name = name }] } }),
     var.replicas == null ? "" : yamlencode({ replicaCount = var.replicas }),
     var.service_name == null ? "" : yamlencode({ service = { name = var.service_name } }),
@@ -29,7 +31,7 @@ locals {
         kernelCache    = var.node_local.kernel_cache
       }
     }),
-    yamlencode({ verify = { enabled = true, names = local.verify_names, rolloutSeconds = var.timeout } }),
+    yamlencode({ verify = { names = local.verify_names } }),
   ])
 }
 
@@ -37,7 +39,7 @@ resource "helm_release" "dns" {
   name        = var.name
   namespace   = var.namespace
   chart       = coalesce(var.chart, "${path.module}/../../helm/keeldns")
-  values      = concat(var.values, local.settings)
+  values      = concat([yamlencode({ verify = { rolloutSeconds = var.timeout } })], var.values, local.settings)
   max_history = 10
 
   # The chart's hooks wait for the rollout and for answers, and say why they fail. Only a load balancer is left to helm.
@@ -46,6 +48,10 @@ resource "helm_release" "dns" {
   timeout = var.timeout + 200
 
   lifecycle {
+    precondition {
+      condition     = alltrue([for text in local.raw_texts : can(yamldecode(text))])
+      error_message = "Each of values must be one valid YAML document."
+    }
     precondition {
       condition     = !(local.raw_servers && local.describes_corefile)
       error_message = "With servers, in the variable or in values, the Corefile is yours: leave out cluster_domain, upstreams, static_names, aliases, external_zone and stub_domains."

@@ -6,6 +6,6 @@ prometheus:
   rules: {enabled: false}
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
 deployment: {enabled: true, dnsPolicy: Default}
-verify: {enabled: true, keep: ["."], trialSeconds: 30, rolloutSeconds: 240}
+verify: {enabled: true, clusterDNS: true, keep: ["."], trialSeconds: 30, rolloutSeconds: 240}
 nodeLocal: {enabled: false, addresses: [169.254.20.10], serveClusterIP: true, priorityClassName: system-node-critical}
 operator: {enabled: false, resource: {enabled: false, name: cluster}}

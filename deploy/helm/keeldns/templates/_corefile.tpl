@@ -28,13 +28,20 @@
 {{- end }}
 {{- $serving := lookup "v1" "ConfigMap" .Release.Namespace .facts.fullname | dig "data" "Corefile" "" }}
 {{- $_ := set .facts "files" $files }}
-{{- $_ = set .facts "apiName" (include "keeldns.apiName" (.Values.deployment.skipConfig | not | ternary $files.Corefile $serving)) }}
+{{- $next := .Values.deployment.skipConfig | not | ternary $files.Corefile $serving }}
+{{- $_ = set .facts "apiName" (include "keeldns.apiName" $next) }}
+{{- $_ = set .facts "servesCluster" (include "keeldns.servesCluster" $next) }}
 {{- $_ = set .facts "servingAPIName" (include "keeldns.apiName" $serving) }}
 {{- end }}
 
-{{/* The API server's name under a Corefile, or nothing if that has no cluster domain or shows only part of a cluster. */}}
+{{/* Not empty if a Corefile shows a whole cluster. */}}
+{{- define "keeldns.servesCluster" }}
+{{- if and (regexMatch `(?m)^\s*kubernetes\s` .) (not (regexMatch `(?m)^\s*(namespaces|namespace_labels|labels)\s` .)) }}yes{{ end }}
+{{- end }}
+
+{{/* The API server's name under such a Corefile, if its kubernetes line spells the domain out. */}}
 {{- define "keeldns.apiName" }}
-{{- if not (regexMatch `(?m)^\s*(namespaces|namespace_labels|labels)\s` .) }}
+{{- if include "keeldns.servesCluster" . }}
   {{- $domains := list }}
   {{- range regexFindAll `\S+` (regexFind `(?m)^[ \t]*kubernetes[ \t][^{#\n]*` . | trim | trimPrefix "kubernetes") -1 }}
     {{- if and (regexMatch `^[\w-]+(\.[\w-]+)*\.?$` .) (not (regexMatch `(?i)(in-addr|ip6)\.arpa\.?$` .)) }}

@@ -11,6 +11,7 @@ Helm also renders without a cluster, so whatever is looked up has a default.
   {{- include "keeldns.facts.labels" . }}
   {{- include "keeldns.facts.corefile" . }}
   {{- include "keeldns.facts.ports" . }}
+  {{- include "keeldns.guard" . }}
 {{- end }}
 {{- end }}
 
@@ -29,8 +30,8 @@ Helm also renders without a cluster, so whatever is looked up has a default.
 
 {{- define "keeldns.refuse" }}
 {{- $v := .Values }}
-{{- if or (not $v.image.repository) (regexMatch `^((docker\.io|registry\.k8s\.io|k8s\.gcr\.io)/)?coredns(/coredns)?$` $v.image.repository) }}
-  {{- fail "image.repository must name an image of keeldns, and there is no public one. Build yours in keeldns's source:\n    make image IMAGE=REGISTRY/keeldns:TAG PUSH=1\nor push the image of a release. Then add: --set image.repository=REGISTRY/keeldns,image.tag=TAG" }}
+{{- if or (not $v.image.repository) (regexMatch `(^|/)coredns/coredns$|^(k8s\.gcr\.io/)?coredns$` $v.image.repository) }}
+  {{- fail "image.repository must name an image of keeldns, and there is no public one. Build yours in keeldns's source:\n    make image IMAGE=REGISTRY/keeldns:TAG PUSH=1\nThen add: --set image.repository=REGISTRY/keeldns,image.tag=TAG" }}
 {{- end }}
 {{- if and $v.deployment.enabled (not (or $v.servers $v.extraConfig $v.deployment.skipConfig)) }}
   {{- fail "servers is empty, so nothing would be served" }}
@@ -49,6 +50,13 @@ Helm also renders without a cluster, so whatever is looked up has a default.
 {{- end }}
 {{- if and $v.operator.resource.enabled $v.deployment.enabled }}
   {{- fail "with operator.resource.enabled the operator runs the replicas: set deployment.enabled to false" }}
+{{- end }}
+{{- if $v.operator.resource.enabled }}
+  {{- $unused := dict "kernelCache" $v.kernelCache "besideKubeadm" $v.besideKubeadm "hpa" $v.hpa.enabled "autoscaler" $v.autoscaler.enabled "zoneFiles" $v.zoneFiles
+    "service" (include "keeldns.given" $v.service) "prometheus.service" $v.prometheus.service.enabled "prometheus.monitor" $v.prometheus.monitor.enabled }}
+  {{- range $key, $given := $unused }}
+    {{- if $given }}{{ fail (printf "%s is for the chart's own replicas. The operator's follow operator.resource.spec" $key) }}{{ end }}
+  {{- end }}
 {{- end }}
 {{- if $v.besideKubeadm }}
   {{- if not (and (eq .Release.Namespace "kube-system") $v.isClusterService) }}

@@ -6,7 +6,7 @@
   "helm.sh/hook-delete-policy" (eq .events "test" | ternary "before-hook-creation" "before-hook-creation,hook-succeeded")
   "helm.sh/hook-output-log-policy" "hook-failed" }}
 {{- $labels := dict "app.kubernetes.io/name" "keeldns-hook" "k8s-app" "keeldns-hook" }}
-{{- include "keeldns.metadata" (dict "root" .root "name" .name "namespace" .namespace "labels" (merge $labels (.labels | default dict)) "annotations" $annotations) }}
+{{- include "keeldns.metadata" (dict "root" .root "name" .name "namespace" .namespace "labels" (mergeOverwrite $labels (.labels | default dict)) "annotations" $annotations) }}
 {{- end }}
 
 {{- define "keeldns.hook.name" }}{{ (first .).facts.fullname | trunc 50 | trimSuffix "-" }}-{{ last . }}{{ end }}
@@ -23,7 +23,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ $metadata }}
 rules:
+  {{- if include "keeldns.hook.report" (list .root .name) }}
   - {apiGroups: [batch], resources: [jobs/status], resourceNames: [{{ .name }}], verbs: [patch]}
+  {{- end }}
   {{- range .rules }}
   - {{ toJson . }}
   {{- end }}
@@ -64,6 +66,8 @@ spec:
 {{- define "keeldns.hook.pod" -}}
 restartPolicy: Never
 terminationGracePeriodSeconds: 1
+# Nobody sets this, so no Service sends the pod a query, whatever its labels.
+readinessGates: [{conditionType: keeldns/serves}]
 {{ include "keeldns.podSettings" . }}
 {{- with (tpl (toYaml (.Values.affinity | default dict)) . | fromYaml).nodeAffinity }}
 affinity: {nodeAffinity: {{ toJson . }}}
@@ -94,16 +98,24 @@ securityContext:
 {{- end }}
 {{- end }}
 
-{{/* Arguments that ask the release's Service, at the address that the kubelet fills in. It need not be the pod's own DNS. */}}
+{{/*
+Arguments that ask the release's Service, at the address that the kubelet fills in. The cluster's DNS must also be what
+pods ask: their nameserver and search path lead to the API server's name.
+*/}}
 {{- define "keeldns.hook.lookup" }}
-{{- if not .Values.deployment.enabled }}
-- kubernetes.default.svc
-  {{- range .Values.verify.names }}
-- {{ quote . }}
+{{- $v := .Values }}
+{{- $asPods := and $v.isClusterService $v.verify.clusterDNS .facts.servesCluster }}
+{{- if and $v.deployment.enabled .facts.plain (ne (toString $v.service.clusterIP) "None") (or .facts.apiName $v.verify.names) }}
+  {{- if $asPods }}
+- -also=kubernetes.default.svc
   {{- end }}
-{{- else if and .facts.plain (ne (toString .Values.service.clusterIP) "None") (or .facts.apiName .Values.verify.names) }}
 - -server=$({{ .facts.service | upper | replace "-" "_" }}_SERVICE_HOST)
 - -port={{ .facts.plain.servicePort }}
   {{- include "keeldns.hook.names" . }}
+{{- else if or $asPods (not $v.deployment.enabled) }}
+- kubernetes.default.svc
+  {{- range $v.verify.names }}
+- {{ quote . }}
+  {{- end }}
 {{- end }}
 {{- end }}

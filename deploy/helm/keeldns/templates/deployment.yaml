@@ -8,16 +8,20 @@
 {{- $surge := $v.rollingUpdate.maxSurge }}
 {{- $crowded := or $f.hostPorts (dig "podAntiAffinity" "requiredDuringSchedulingIgnoredDuringExecution" false $affinity) (has (toString $surge) (list "0" "0%")) }}
 {{- $unavailable := $v.rollingUpdate.maxUnavailable }}
+{{- $fewest := $v.replicaCount }}
+{{- if $v.hpa.enabled }}{{ $fewest = max 1 $v.hpa.minReplicas }}{{ else if $scaled }}{{ $fewest = max 1 $v.autoscaler.min }}{{ end }}
 {{- if kindIs "invalid" $unavailable }}
   {{- $unavailable = $crowded | not | ternary 0 1 }}
-{{- else if and (not (or $crowded $scaled)) (or (ge (int $unavailable) (int $v.replicaCount)) (eq (toString $unavailable) "100%")) }}
+{{- else if and (not $crowded) (or (ge (int $unavailable) (int $fewest)) (eq (toString $unavailable) "100%")) }}
   {{- /* Never all at once, which is what the coredns chart's defaults come to. */}}
-  {{- $unavailable = max 0 (sub (int $v.replicaCount) 1) }}
+  {{- $unavailable = max 0 (sub (int $fewest) 1) }}
 {{- end }}
 
 {{- /* Both rules hold within a revision, so that the old pods of a rollout do not crowd the new ones onto one node. */}}
+{{- $byRevision := semverCompare ">=1.31.0-0" .Capabilities.KubeVersion.Version }}
 {{- if not (hasKey $affinity "podAntiAffinity") }}
-  {{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" (dict "matchLabels" $f.selector) "matchLabelKeys" (list "pod-template-hash") }}
+  {{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" (dict "matchLabels" $f.selector) }}
+  {{- if $byRevision }}{{ $_ := set $term "matchLabelKeys" (list "pod-template-hash") }}{{ end }}
   {{- $_ := set $affinity "podAntiAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" (list (dict "weight" 100 "podAffinityTerm" $term))) }}
 {{- end }}
 
@@ -67,7 +71,9 @@ spec:
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           labelSelector: {matchLabels: {{ toJson $f.selector }}}
+          {{- if $byRevision }}
           matchLabelKeys: [pod-template-hash]
+          {{- end }}
         {{- end }}
       {{- with $v.initContainers }}
       initContainers:

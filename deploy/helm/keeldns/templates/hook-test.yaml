@@ -3,7 +3,7 @@
 {{- with include "keeldns.hook.lookup" . }}
 apiVersion: v1
 kind: Pod
-{{ include "keeldns.hook.metadata" (dict "root" $ "name" (include "keeldns.hook.name" (list $ "test")) "events" "test" "weight" 0 "labels" $.Values.verify.podLabels) }}
+{{ include "keeldns.hook.metadata" (dict "root" $ "name" (include "keeldns.hook.name" (list $ "test")) "events" "test" "weight" 0 "labels" (include "keeldns.hook.podLabels" $ | fromJson)) }}
 spec:
   {{- include "keeldns.hook.pod" $ | nindent 2 }}
   automountServiceAccountToken: false

@@ -16,6 +16,11 @@ rules:
   {{- include "keeldns.serverRules" . | nindent 2 }}
 ---
 {{ include "keeldns.binding" (list . "ClusterRole" .facts.clusterRole .facts.account) }}
+{{- /* The pods that serve now keep their rights, should the rollout stall. The next upgrade drops them. */}}
+{{- $serving := lookup "apps/v1" "Deployment" .Release.Namespace .facts.deployment | dig "spec" "template" "spec" "serviceAccountName" .facts.account }}
+{{- if ne $serving .facts.account }}
+  - {kind: ServiceAccount, name: {{ quote $serving }}, namespace: {{ quote .Release.Namespace }}}
+{{- end }}
 {{ $metadata }}
 {{- end }}
 {{- end }}

@@ -62,3 +62,19 @@ run "two_corefiles" {
   }
   expect_failures = [helm_release.dns]
 }
+
+run "two_documents_in_a_text" {
+  command = plan
+  variables { values = ["replicaCount: 3\n---\nservers: []"] }
+  expect_failures = [helm_release.dns]
+}
+
+run "servers_are_seen_however_they_are_saved" {
+  command = plan
+  variables { values = ["", "# only a comment", "\uFEFF---\r\nservers: [{port: 53}]\r\n---\r\n"] }
+  plan_options { target = [helm_release.dns] }
+  assert {
+    condition     = local.raw_servers
+    error_message = "The module's own Corefile would replace the user's."
+  }
+}

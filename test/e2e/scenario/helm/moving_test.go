@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/keeldns/keeldns/internal/version"
 	"github.com/keeldns/keeldns/test/e2e/cluster"
 )
 
@@ -25,23 +26,33 @@ func (s site) leaveTheCoreDNSChart(t *testing.T) {
 	const program = "{.items[*].spec.containers[0].image}"
 	s.Load(t, cluster.Registry+"/stock:1", cluster.CoreDNSImage(t))
 	s.write(t, "values.yaml", s.platformValues)
-	// Helm 3 made such releases, and helm 4 goes on patching them as it did. The wait is shorter than the coredns chart's,
-	// but longer than a leaving replica would answer without a hand-over.
+	// Helm 3 made such releases, and helm 4 goes on patching them as it did.
 	s.run(t, helm("install coredns testdata/coredns --server-side=false --values values.yaml"+
-		" --set image.repository="+cluster.Registry+"/stock,image.tag=1,readySeconds=15")...)
+		" --set image.repository="+cluster.Registry+"/stock,image.tag=1")...)
 	s.AwaitDNS(t)
 
 	step(t, "upgrade", func(t *testing.T) {
 		s.LoseNothing(t, func() {
 			s.write(t, "typo.yaml", edit(t, s.platformValues, "policy sequential", "polcy sequential"))
 			s.refused(t, helm("upgrade coredns "+chart+" --values typo.yaml"+ourImage), `did you mean "policy"?`)
-			s.run(t, helm("upgrade coredns "+chart+" --values values.yaml"+ourImage)...)
+			s.run(t, helm("upgrade coredns "+chart+" --reset-then-reuse-values"+ourImage+",image.tag="+version.Number)...)
 			s.expectSpread(t, replicas, 2)
 		})
 		s.expectField(t, "service kube-dns", "{.spec.ports[*].protocol}", "UDP TCP")
 		out := s.run(t, helm("test coredns --logs")...)
 		if want := "kubernetes.default.svc.cluster.local over TCP at 172.31.0.10:53: 172.31.0.1"; !strings.Contains(out, want) {
 			t.Errorf("helm test does not say %q:\n%s", want, out)
+		}
+	})
+
+	step(t, "values that would cut pods off are refused", func(t *testing.T) {
+		for change, want := range map[string]string{
+			"service.name=other":                             "would delete it",
+			"servers[0].port=35":                             "would take that port away",
+			"servers[0].port=1053,servers[0].servicePort=53": "before any replica listens there",
+			"service.selector.app=other":                     "labels do not match",
+		} {
+			s.refused(t, helm("upgrade coredns "+chart+" --values values.yaml --set "+change+ourImage), "answers at 172.31.0.10:53", want)
 		}
 	})
 

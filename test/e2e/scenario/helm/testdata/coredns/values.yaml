@@ -1,2 +1,1 @@
 image: {repository: "", tag: ""}
-readySeconds: 30

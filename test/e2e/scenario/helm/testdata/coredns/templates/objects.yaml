@@ -60,7 +60,8 @@ spec:
           ports: [{name: udp-53, containerPort: 53, protocol: UDP}]
           readinessProbe:
             httpGet: {path: /ready, port: 8181}
-            initialDelaySeconds: {{ .Values.readySeconds }}
+            # Half of the real chart's, and still longer than a leaving replica would answer without a hand-over.
+            initialDelaySeconds: 15
             periodSeconds: 5
             failureThreshold: 1
           volumeMounts: [{name: config-volume, mountPath: /etc/coredns}]
