@@ -92,7 +92,7 @@ type Spec struct {
 	// PriorityClassName is system-cluster-critical by default.
 	PriorityClassName string `json:"priorityClassName,omitempty"`
 
-	// ServiceType is the type of the Service kube-dns. The default is ClusterIP.
+	// ServiceType is the type of the Service kube-dns. The default is the one that it has, or else ClusterIP.
 	// +kubebuilder:validation:Enum=ClusterIP;NodePort;LoadBalancer
 	ServiceType corev1.ServiceType `json:"serviceType,omitempty"`
 	// LoadBalancerIP is the address to ask of the load balancer.

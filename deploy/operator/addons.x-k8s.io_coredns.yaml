@@ -404,7 +404,7 @@ spec:
                 type: array
               serviceType:
                 description: ServiceType is the type of the Service kube-dns. The
-                  default is ClusterIP.
+                  default is the one that it has, or else ClusterIP.
                 enum:
                 - ClusterIP
                 - NodePort
