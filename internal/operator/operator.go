@@ -152,6 +152,7 @@ func (p *pass) run() {
 	} else {
 		p.operate(problem)
 	}
+	p.endRetired()
 	p.place()
 	p.endTrial()
 	for _, stream := range p.streams {

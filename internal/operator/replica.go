@@ -29,7 +29,9 @@ type replica struct {
 	fault error
 }
 
-func (r *replica) leaving() bool { return r.DeletionTimestamp != nil }
+func (r *replica) leaving() bool {
+	return r.DeletionTimestamp != nil || r.Labels[manifests.AppLabel] == withdrawn
+}
 
 func (r *replica) revision() string { return r.Labels[manifests.RevisionLabel] }
 

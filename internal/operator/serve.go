@@ -78,7 +78,10 @@ func (p *pass) serve() {
 		to, from = p.walk(d.Name, full).Next()
 	}
 	d.Spec.Replicas = &to
-	if !p.apply(d, live) || !p.scale(other, from) {
+	if !p.apply(d, live) {
+		return
+	}
+	if p.retire(other, from); !p.scale(other, from) {
 		return
 	}
 	if (to != scaleOf(live) || from != scaleOf(other)) && p.status.Rollout != nil {
