@@ -78,6 +78,7 @@ func (s *server) checkHealth(now clock.Instant) {
 	if h.nextProbe != 0 && now >= h.nextProbe || !h.probing() && (h.doubted || h.down || s.fallenSilent(now)) {
 		h.lastProbed, h.probeDue, h.nextProbe = now, now.Add(2*s.patience()), 0
 		s.probe(config.ProbeName, dns.TypeNS, config.ProbeRecurses, nil, now)
+		s.suspectLoop(now)
 	}
 }
 

@@ -3,6 +3,8 @@ package upstream
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/miekg/dns"
@@ -14,7 +16,7 @@ import (
 const (
 	// loopTries covers a network that comes up late, and a loop through a Service that first picks other replicas.
 	loopTries = 15
-	// loopRecheck is how soon a loop that has been mended is noticed.
+	// loopRecheck is how soon a loop that has been mended is noticed, and how often trouble may start a new check.
 	loopRecheck = 10 * time.Second
 )
 
@@ -24,6 +26,7 @@ type loopCheck struct {
 	name  string // Of the last probe, until it comes back.
 	tries int
 	due   clock.Instant // When to probe next; zero if not at all.
+	rests clock.Instant // Until when trouble starts no new check.
 }
 
 // FindLoops starts to check each server, and those added later, with names under the zone.
@@ -35,7 +38,8 @@ func (g *Group) FindLoops(zone string) {
 }
 
 // Looped reports whether a HINFO query that is about to be forwarded is one of the Group's own probes. If so, the
-// server that it was sent to is taken out.
+// server that it was sent to is taken out. While one is out, another replica's probe counts too: answered by a sound
+// upstream, it would tell that replica that its loop has gone.
 func (g *Group) Looped(name string) bool {
 	g.mu.Lock()
 	defer g.unlock(nil)
@@ -52,7 +56,22 @@ func (g *Group) Looped(name string) bool {
 		}
 		return true
 	}
-	return false
+	return isLoopProbe(name) && slices.ContainsFunc(g.servers, func(s *server) bool { return s.loop.found })
+}
+
+// isLoopProbe reports whether a name begins with two numbers.
+func isLoopProbe(name string) bool {
+	labels := strings.SplitN(name, ".", 3)
+	return len(labels) == 3 && strings.Trim(labels[0]+labels[1], "0123456789") == ""
+}
+
+// suspectLoop checks a server in trouble again. A clean result does not last: the probe may have reached a replica
+// with an older Corefile, and a Service's endpoints change.
+func (s *server) suspectLoop(now clock.Instant) {
+	if check := &s.loop; check.tries > 0 && check.due == 0 && now >= check.rests {
+		check.tries, check.rests = 0, now.Add(loopRecheck)
+		s.group.wakeBy(now)
+	}
 }
 
 func (s *server) checkLoop(now clock.Instant) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/miekg/dns"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/keeldns/keeldns/internal/clock"
@@ -108,6 +109,7 @@ func (s *server) fail(c *call, err error, now clock.Instant) {
 	c.detach()
 	if c.flight != nil && !c.overtaken {
 		s.health.doubted = true
+		s.suspectLoop(now)
 		c.flight.failed(err, now)
 	}
 }
@@ -129,6 +131,9 @@ func (l *link) received(message []byte, turn *task.Turn) {
 	c.detach()
 	s.heard(now.Sub(c.sent), now)
 	if c.flight != nil {
+		if rcode := wire.Rcode(message); rcode == dns.RcodeServerFailure || rcode == dns.RcodeRefused {
+			s.suspectLoop(now)
+		}
 		c.flight.replied(message, c.sent, now)
 	} else if c.probed != nil {
 		c.probed(wire.Rcode(message))
