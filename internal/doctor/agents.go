@@ -49,7 +49,7 @@ func (e *exam) agents() string {
 		if pod != nil && pod.Ready() {
 			served++
 			continue
-		} else if n.Labels[corev1.LabelOSStable] == "windows" && !depends {
+		} else if takesNoAgent(n) && !depends {
 			continue
 		}
 		w := sets[max(0, slices.IndexFunc(sets, func(p placement) bool { return p.fits(n) }))]
@@ -80,6 +80,11 @@ func (e *exam) agents() string {
 		e.find(*f)
 	}
 	return fmt.Sprintf("each of %s has its own", count(served, "node"))
+}
+
+// takesNoAgent is true of Windows, and of nodes that only stand for a provider's machines and run no DaemonSet.
+func takesNoAgent(n *facts.Node) bool {
+	return n.Labels[corev1.LabelOSStable] == "windows" || n.Labels["eks.amazonaws.com/compute-type"] == "fargate" || n.Labels["type"] == "virtual-kubelet"
 }
 
 // needsAgent says whether a node's pods know only addresses that no Service stands behind.

@@ -78,7 +78,7 @@ func Judge(cluster *facts.Cluster, options Options) Report {
 	for _, j := range judgements() {
 		e := exam{Cluster: cluster, kubectlFlags: options.KubectlFlags, result: Result{Check: j.Check, Status: Skipped}}
 		if options.runs(j.Check) {
-			e.result.Summary = j.judge(&e)
+			e.result.Summary = printable(j.judge(&e))
 			e.result.settle()
 		}
 		report.Checks = append(report.Checks, e.result)
@@ -154,7 +154,7 @@ func servers(c *facts.Cluster) []string {
 	names := []string{}
 	for _, v := range c.Visits {
 		if v.Before != nil {
-			names = append(names, string(v.Before.Server)+" "+v.Before.Version)
+			names = append(names, printable(string(v.Before.Server)+" "+v.Before.Version))
 		}
 	}
 	slices.Sort(names)

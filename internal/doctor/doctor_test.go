@@ -104,7 +104,10 @@ func TestReplicasAndSpread(t *testing.T) {
 		{about: "one crashes", seen: func(c seen) { crash(c.Visits[1], "panic") },
 			want: []string{"warning replicas: …has 1 of 2 replicas ready…dns-2: CrashLoopBackOff; its log ends: panic…describe pod/dns-2"}},
 		{about: "scaled to nothing", world: func(w *world) { *w.deployment.Spec.Replicas, w.replicaNodes, w.budgets = 0, nil, nil },
-			want: []string{"error replicas: …is scaled to 0…scale deployment/coredns --replicas=2", "unchecked answers: …no replica is ready"}},
+			want: []string{"error replicas: …is scaled to 0…scale deployment/coredns --replicas=2",
+				"unchecked loop: …no replica is ready", "unchecked upstreams: …no replica is ready", "unchecked answers: …no replica is ready"}},
+		{about: "all crash", seen: func(c seen) { crash(c.Visits[0], "panic"); crash(c.Visits[1], "panic") },
+			want: []string{"error replicas: ", "unchecked loop: …no replica is ready", "unchecked upstreams: …no replica is ready", "unchecked answers: "}},
 		{about: "a pod is not made", world: func(w *world) { *w.deployment.Spec.Replicas = 3 },
 			want: []string{"warning replicas: …has 2 pods, and is to have 3…describe deployment/coredns"}},
 		{about: "two on one node", world: crowded, want: []string{"warning spread: replicas share a node…n1: dns-1 and dns-2…delete pod/dns-2"}},
@@ -173,6 +176,8 @@ func TestKubeletsAndAgents(t *testing.T) {
 			want: []string{"error kubelets: pods on n3 ask 10.96.0.11…expose service/kube-dns --name=dns-10-96-0-11 --cluster-ip=10.96.0.11"}},
 		{about: "an agent that has been removed", world: asking("169.254.20.10", "10.96.0.10"),
 			want: []string{"error kubelets: pods on n3 ask 169.254.20.10…set clusterDNS to 10.96.0.10…nodes/n3/proxy/configz"}},
+		{about: "AKS's own cache", world: asking("169.254.10.11"), want: []string{"unchecked kubelets: …AKS's LocalDNS"}},
+		{about: "GKE's own DNS", world: asking("169.254.169.254"), want: []string{"unchecked kubelets: …Cloud DNS for GKE"}},
 		{about: "no address", world: asking(), want: []string{"error kubelets: the kubelet has no --cluster-dns on n3"}},
 		{about: "a server that doctor does not know", world: asking("10.96.0.11"),
 			seen: func(c seen) { c.Holders = map[netip.Addr]string{netip.MustParseAddr("10.96.0.11"): "infra/names"} },
@@ -189,6 +194,8 @@ func TestKubeletsAndAgents(t *testing.T) {
 		{about: "no pod on a node", world: twoAgents, want: []string{"warning agents: no agent serves n3…has made no pod there…go to the central replicas"}},
 		{about: "and its pods know no other", world: all(twoAgents, asking("169.254.20.10")), want: []string{"error agents: no agent serves n3…get no answer"}},
 		{about: "a Windows node", world: all(twoAgents, func(w *world) { w.nodes[2].Labels[corev1.LabelOSStable] = "windows" })},
+		{about: "a Fargate node", world: all(twoAgents, func(w *world) { w.nodes[2].Labels["eks.amazonaws.com/compute-type"] = "fargate" })},
+		{about: "a virtual node", world: all(twoAgents, func(w *world) { w.nodes[2].Labels["type"] = "virtual-kubelet" })},
 		{about: "a taint", world: all(twoAgents, func(w *world) { w.nodes[2].Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}} }),
 			want: []string{`warning agents: …does not tolerate the taint gpu…"tolerations":[{"key":"gpu","operator":"Exists"}]`}},
 		{about: "a missing label", world: all(twoAgents, func(w *world) { w.agents.Spec.Template.Spec.NodeSelector = map[string]string{"dns": "on"} }),
@@ -390,4 +397,14 @@ func FuzzQuote(f *testing.F) {
 			t.Errorf("%s gave %q (%v), want %q", &line, out, err, word)
 		}
 	})
+}
+
+func TestWhatAPodSaysOfItselfStaysText(t *testing.T) {
+	const text = "\u009b2J"
+	c := newWorld().seen(t)
+	c.Visits[0].Before.Version, c.Visits[0].Metrics.Value.Replies[text] = text, 1
+	c.Visits[1].Metrics.Value.Replies = nil
+	if got := asJSON(Judge(c, Options{})); strings.Contains(got, text) || strings.Count(got, "2J") != 2 {
+		t.Errorf("got %q", got)
+	}
 }

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,6 +27,7 @@ func (e *exam) loop() string {
 			}
 		}
 	}
+	e.noteNoneReady()
 	return "no question comes back" + e.sampled()
 }
 
@@ -148,6 +150,13 @@ func (e *exam) noteUnprobed(v *facts.Visit) {
 		if p.Withheld != nil {
 			e.cannot(pod, fmt.Errorf("not asked for %s: %w", zoneName(p.Zone), p.Withheld))
 		}
+	}
+}
+
+// noteNoneReady keeps a check that rests on questions from passing when there was nobody to ask.
+func (e *exam) noteNoneReady() {
+	if len(e.result.Findings) == 0 && !slices.ContainsFunc(e.Visits, func(v *facts.Visit) bool { return v.Ready() && !v.Agent }) {
+		e.cannot("Pods", errors.New("no replica is ready to be asked"))
 	}
 }
 

@@ -29,6 +29,7 @@ func (e *exam) upstreams() string {
 			}
 		}
 	}
+	e.noteNoneReady()
 	maps.DeleteFunc(heard, func(_ string, replied bool) bool { return !replied })
 	maps.DeleteFunc(written, func(upstream string, _ bool) bool { return heard[upstream] })
 	summary := "nothing was forwarded"
