@@ -28,6 +28,11 @@ func firewalld(flags, rules string) string {
 		"ct state established,related accept; iifname lo accept; meta l4proto ipv6-icmp accept; jump zones; reject with icmpx admin-prohibited; }; }"
 }
 
+// unusual has "ct original", on which package nftables gives up, in a chain that drops and in one that does not.
+const unusual = "table inet host { chain in { type filter hook input priority 0; policy drop; ct original ip saddr 192.0.2.22 accept; " +
+	"iif lo accept; meta l4proto ipv6-icmp accept; ct state established accept; }; " +
+	"chain out { type filter hook output priority 0; ct original ip daddr 192.0.2.25 drop; }; }"
+
 func TestOpensAFirewallAndCleansUp(t *testing.T) {
 	for name, c := range map[string]struct {
 		install, reload, list string
@@ -36,6 +41,9 @@ func TestOpensAFirewallAndCleansUp(t *testing.T) {
 		"iptables-nft":    {iptablesFirewall("nft"), "iptables-nft-save | grep -v keeldns | iptables-nft-restore", "iptables-nft -S; ip6tables-nft -S", 12},
 		"iptables-legacy": {iptablesFirewall("legacy"), "iptables-legacy-save -c | grep -v keeldns | iptables-legacy-restore -c", "iptables-legacy -S; ip6tables-legacy -S", 12},
 		"firewalld":       {"nft '" + firewalld("", "") + "'", "nft 'delete table inet firewalld; " + firewalld("", "") + "'", "nft list table inet firewalld", 6},
+		"rules that package nftables cannot read": {
+			"nft '" + unusual + "'", "nft 'delete table inet host; " + unusual + "'", "nft list table inet host", 6,
+		},
 		"nftables.conf": {
 			"nft 'table ip filter { chain input { type filter hook input priority 0; policy drop; iif lo accept; ct state established accept; }; }'",
 			"nft 'flush chain ip filter input; add rule ip filter input iif lo accept; add rule ip filter input ct state established accept'", "nft list table ip filter", 4,
@@ -93,7 +101,7 @@ func TestGivesWayToALockedFirewall(t *testing.T) {
 		must(t, err)
 		eventually(t, "the firewall has "+result, func() bool { return strings.Contains(w.state(), result) })
 	}
-	order(firewalld("flags owner;", ""), "flags owner")
+	order(firewalld("flags owner;", "tcp dport 53 accept;"), "flags owner")
 
 	load := w.startLoad(kubeDNS)
 	agent := w.launch(everything, map[string]string{"base": template}, unix.CAP_NET_ADMIN)
@@ -103,7 +111,7 @@ func TestGivesWayToALockedFirewall(t *testing.T) {
 	if w.expect("who.test", byCentral, own, kubeDNS, own6); isReady(agent) {
 		t.Error("the agent says that it is ready")
 	}
-	order("add rule inet firewalld zones udp dport 53 accept; add rule inet firewalld zones tcp dport 53 accept", "tcp dport 53 accept")
+	order("add rule inet firewalld zones udp dport 53 accept", "udp dport 53 accept")
 	w.ready(agent)
 	w.expect("who.test", byAgent, own, kubeDNS, own6)
 	load.expectNoLoss()

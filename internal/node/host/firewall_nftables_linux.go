@@ -47,10 +47,8 @@ func (l Layout) openNFTables(conn *nftables.Conn, f family) (changed bool, err e
 }
 
 func (l Layout) openChain(conn *nftables.Conn, f family, chain *nftables.Chain) (changed bool, err error) {
-	present, err := conn.GetRules(chain.Table, chain)
-	if err != nil && !isIPTables(chain) && !dropsByDefault(chain, nil) {
-		return false, nil // Somebody's rule that package nftables cannot read is no reason not to serve.
-	} else if err != nil {
+	present, err := othersRules(chain)
+	if err != nil {
 		return false, fmt.Errorf("the firewall's chain %s: %w", chain.Name, err)
 	}
 	var comments []string
@@ -124,19 +122,24 @@ func isLocked(conn *nftables.Conn, table *nftables.Table) bool {
 	return err == nil && (found.Flags|bits.ReverseBytes32(found.Flags))&owner != 0
 }
 
-// acceptsPort reports whether somebody has given a table a rule that accepts the port.
+// acceptsPort reports whether somebody has given a table rules that accept the port over UDP and TCP.
 func acceptsPort(conn *nftables.Conn, table *nftables.Table, port uint16) bool {
+	var overUDP, overTCP bool
 	chains, _ := conn.ListChainsOfTableFamily(table.Family) // What cannot be read counts as closed.
 	for _, chain := range chains {
 		if chain.Table.Name != table.Name {
 			continue
 		}
-		rules, _ := conn.GetRules(table, chain)
-		if slices.ContainsFunc(rules, func(rule *nftables.Rule) bool { return compares(rule, number(port)) && accepts(rule) }) {
-			return true
+		rules, _ := othersRules(chain)
+		for _, rule := range rules {
+			// A rule that names one protocol does nothing for the other.
+			if compares(rule, number(port)) && accepts(rule) {
+				overUDP = overUDP || !compares(rule, []byte{tcp().number})
+				overTCP = overTCP || !compares(rule, []byte{udp().number})
+			}
 		}
 	}
-	return false
+	return overUDP && overTCP
 }
 
 func compares(rule *nftables.Rule, value []byte) bool {
@@ -163,7 +166,7 @@ func closeNFTables(conn *nftables.Conn, f family, chosen func(comment string) bo
 
 func deleteRules(conn *nftables.Conn, chains []*nftables.Chain, chosen func(*nftables.Rule) bool) error {
 	for _, chain := range chains {
-		present, err := conn.GetRules(chain.Table, chain)
+		present, err := othersRules(chain)
 		if err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 
 	"github.com/google/nftables"
-	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
 )
 
@@ -35,24 +34,10 @@ func (v Version) Next() (next Version, err error) {
 }
 
 // generation changes with every nftables transaction on the machine.
-func generation() (generation uint32, err error) {
-	conn, err := netlink.Dial(unix.NETLINK_NETFILTER, nil)
+func generation() (uint32, error) {
+	replies, err := askNFTables(unix.NFT_MSG_GETGEN, 0, nftables.TableFamilyUnspecified, nil)
 	if err != nil {
 		return 0, err
 	}
-	defer conn.Close()
-	header := []byte{0, unix.NFNETLINK_V0, 0, 0}
-	replies, err := conn.Execute(netlink.Message{
-		Header: netlink.Header{Type: unix.NFNL_SUBSYS_NFTABLES<<8 | unix.NFT_MSG_GETGEN, Flags: netlink.Request}, Data: header,
-	})
-	if err != nil {
-		return 0, err
-	}
-	found, err := netlink.UnmarshalAttributes(replies[0].Data[len(header):])
-	for _, attribute := range found {
-		if attribute.Type == unix.NFTA_GEN_ID {
-			generation = binary.BigEndian.Uint32(attribute.Data)
-		}
-	}
-	return generation, err
+	return binary.BigEndian.Uint32(attribute(replies[0], unix.NFTA_GEN_ID)), nil
 }
