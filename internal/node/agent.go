@@ -34,6 +34,9 @@ type Agent struct {
 	checkNow chan struct{}
 	// blocked, if not nil, is why the agent takes no lease.
 	blocked atomic.Pointer[host.Blocked]
+	// succeeds says that an earlier agent's rules were there at the start, and ready that this one has been ready since.
+	succeeds bool
+	ready    atomic.Bool
 	// These belong to repairRules.
 	version                   host.Version
 	suspectUntil, lastChecked clock.Instant
@@ -101,7 +104,7 @@ func (a *Agent) Serve(s *server.Server, ready func()) {
 	a.running.Go(func() {
 		a.source.follow(ctx, func() { _ = s.Reload() }) // The server reports its failure.
 	})
-	a.running.Go(func() { a.keep(ctx, sync.OnceFunc(ready)) })
+	a.running.Go(func() { a.keep(ctx, ready) })
 	a.running.Go(func() { settle(ctx, s.Trim) })
 }
 
@@ -120,7 +123,7 @@ func (a *Agent) keep(ctx context.Context, ready func()) {
 	ticker := time.NewTicker(a.options.RepairEvery)
 	defer ticker.Stop()
 	for {
-		if installed && len(a.renewedWithin(host.Lease)) == len(a.heartbeats) {
+		if installed && len(a.renewedWithin(host.Lease)) == len(a.heartbeats) && !a.ready.Swap(true) {
 			ready()
 		}
 		select {

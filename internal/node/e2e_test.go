@@ -261,6 +261,31 @@ func TestLeavesTheQueriesToReplicasThatItCannotReach(t *testing.T) {
 	w.expect("who.test", byAgent, own, kubeDNS, own6)
 }
 
+func TestASuccessorThatHoldsBackHarmsNobody(t *testing.T) {
+	const wrong = ".:53 {\nbind __PILLAR__LOCAL__DNS__\ntemplate ANY ANY {\nrcode SERVFAIL\n}\n}"
+	w := newWorld(t)
+	w.agent(everything)
+	holdBack := func() *program {
+		successor := w.launch(everything, map[string]string{"base": wrong}, unix.CAP_NET_ADMIN)
+		eventually(t, "it holds back", func() bool { return strings.Contains(successor.log(), "leaves the queries to them") })
+		w.await(byCentral, own, kubeDNS, own6)
+		return successor
+	}
+	successor := holdBack()
+	load := w.startLoad(own, kubeDNS, own6)
+	for range 20 { // Each goes to either agent.
+		contains(t, w.get("/health"), "200 OK")
+	}
+	load.expectNoLoss()
+	successor.stop(unix.SIGKILL)
+	w.await(byAgent, own, kubeDNS, own6)
+
+	successor = holdBack()
+	successor.write("base", template)
+	w.ready(successor)
+	w.expect("who.test", byAgent, own, kubeDNS, own6)
+}
+
 // A node-cache runs as root, so it shares no port with the agent, and leaves its rules when it is killed.
 func TestTakesOverFromANodeCache(t *testing.T) {
 	for _, iptables := range []string{"iptables-nft", "iptables-legacy"} {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -44,15 +45,31 @@ func (a *Agent) endpoints() []plugin.Endpoint {
 }
 
 func (a *Agent) serveHealth(w http.ResponseWriter, _ *http.Request) {
-	if blocked := a.blocked.Load(); blocked != nil {
-		http.Error(w, blocked.Error(), http.StatusServiceUnavailable)
+	if err := a.health(); err != nil && !a.predecessorServes() {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
+	}
+	_, _ = io.WriteString(w, "OK")
+}
+
+func (a *Agent) health() error {
+	if blocked := a.blocked.Load(); blocked != nil {
+		return blocked
 	}
 	for _, h := range a.heartbeats {
 		if !h.renewedWithin(deadAfter) {
-			http.Error(w, "no answer at "+h.address.String(), http.StatusServiceUnavailable)
-			return
+			return fmt.Errorf("no answer at %s", h.address)
 		}
 	}
-	_, _ = io.WriteString(w, "OK")
+	return nil
+}
+
+// predecessorServes is for an agent that is not ready yet. The kubelet then probes only the predecessor, but the two
+// share the port, so this one must answer for it.
+func (a *Agent) predecessorServes() bool {
+	if !a.succeeds || a.ready.Load() {
+		return false
+	}
+	leased, _ := host.Layout{Link: a.options.Link}.Leased() // What cannot be read is no lease.
+	return len(leased) > 0
 }

@@ -19,6 +19,7 @@ func (a *Agent) inherit() (err error) {
 			a.layout.Retiring = append(a.layout.Retiring, address)
 		}
 	}
+	a.succeeds = len(steered) > 0
 	for _, h := range a.heartbeats {
 		address := h.address.Addr()
 		h.fromKubeProxy = !slices.Contains(steered, address) && address != a.layout.Own(address.Is4())

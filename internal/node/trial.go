@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/miekg/dns"
@@ -20,9 +21,14 @@ func (a *Agent) awaitForwarding(ctx context.Context) {
 	}
 	own := a.layout.Own(a.layout.Fallbacks[0].Is4())
 	name, _ := dns.ReverseAddr(central.String()) // A cluster name that needs no knowledge of the cluster's domain.
+	release := func() {}
+	defer func() { release() }()
 	for warned := false; !a.server.Ready() || !resolves(ctx, own, netip.AddrPortFrom(own, a.options.Port), name); warned = true {
 		if !resolves(ctx, netip.Addr{}, netip.AddrPortFrom(central, a.options.Port), name) {
 			return // Holding back would gain nothing.
+		}
+		if !warned && a.succeeds {
+			release = a.withhold(ctx)
 		}
 		if !warned && a.options.Watch {
 			a.log.Warningf("The central replicas resolve %s and the agent does not, so it leaves the queries to them; can it read the API server?", name)
@@ -35,6 +41,26 @@ func (a *Agent) awaitForwarding(ctx context.Context) {
 		}
 		a.repairLink()
 		a.repairRules()
+	}
+}
+
+// withhold keeps the node's queries with the central replicas, until release has returned. A predecessor's lease would
+// let them reach this agent too, since the two share their ports.
+func (a *Agent) withhold(ctx context.Context) (release func()) {
+	holding, stop := context.WithCancel(ctx)
+	var beating sync.WaitGroup
+	for _, h := range a.heartbeats {
+		beating.Go(func() {
+			for beats := time.Tick(beatEvery); holding.Err() == nil; <-beats {
+				_ = h.ask(host.WithholdID) // Where nobody answers there is no lease either.
+			}
+		})
+	}
+	return func() {
+		stop()
+		if beating.Wait(); ctx.Err() == nil { // An agent that is ending had better be gone before the last beat runs out.
+			time.Sleep(host.Lease)
+		}
 	}
 }
 

@@ -21,6 +21,9 @@ const (
 	DrainID = 0x6b02
 	// TrialID takes a whole query, from an address to itself, to the agent whatever the lease says.
 	TrialID = 0x6b03
+	// WithholdID, in the reply to a heartbeat, sends new queries to the central replicas for the length of a lease,
+	// whoever holds one.
+	WithholdID = 0x6b04
 )
 
 // Layout is what should be on the machine.

@@ -15,6 +15,7 @@ import (
 const (
 	leased   = "leased"   // Addresses at which the agent answers.
 	draining = "draining" // Addresses at which it still serves its TCP connections.
+	withheld = "withheld" // Addresses at which an agent listens that cannot resolve yet.
 	diverted = "diverted" // TCP clients that began with the fall-back, and must stay with it.
 )
 
@@ -69,6 +70,7 @@ func (l Layout) ruleset(f family) *ruleset {
 		born:  l.Born,
 		sets: []set{
 			{leased, f.address, Lease},
+			{withheld, f.address, Lease},
 			{draining, f.address, 3 * time.Second},
 			{diverted, nftables.MustConcatSetType(f.address, nftables.TypeInetService), 30 * time.Second}, // Longer than servers let them idle.
 		},
@@ -101,6 +103,7 @@ func (l Layout) catch(r *ruleset, f family, address netip.Addr) {
 	r.add(output, to, from, udp().match(), destinationPort().is(l.Port), messageID().is(TrialID), goTo(toAgent))
 	r.add(output, beat, sourcePort().is(l.ListenPort), messageID().is(RenewID), renew(f.source.load(), leased))
 	r.add(output, beat, sourcePort().is(l.ListenPort), messageID().is(DrainID), renew(f.source.load(), draining))
+	r.add(output, beat, sourcePort().is(l.ListenPort), messageID().is(WithholdID), renew(f.source.load(), withheld))
 	for _, p := range protocols() {
 		r.add(prerouting, to, p.match(), destinationPort().is(l.Port), goTo(query))
 		r.add(output, to, p.match(), destinationPort().is(l.Port), goTo(query))
@@ -130,6 +133,8 @@ func (l Layout) steer(r *ruleset, f family) {
 	}
 	r.add(query, opensConnection(true), in(f.destination.load(), leased), forget(f.client(), diverted))
 	r.add(query, tcp().match(), in(f.client(), diverted), goTo(toCentral))
+	r.add(query, opensConnection(true), in(f.destination.load(), withheld), goTo(toCentral))
+	r.add(query, udp().match(), in(f.destination.load(), withheld), goTo(toCentral))
 	r.add(query, in(f.destination.load(), leased), goTo(toAgent))
 	r.add(query, opensConnection(false), in(f.destination.load(), draining), goTo(toAgent))
 	r.add(query, goTo(toCentral))
