@@ -85,8 +85,8 @@ func (p *pass) examineReplicas() (fault error) {
 
 func (p *pass) examineService() error {
 	p.status.Answering = p.readyOf(manifests.Name) + p.readyOf(manifests.BesideName)
-	address, err := netip.ParseAddr(p.status.DNSIP)
-	if err != nil || p.status.Answering == 0 {
+	address, _ := netip.ParseAddr(p.status.DNSIP)
+	if !address.IsValid() || p.status.Answering == 0 {
 		p.status.Answering = 0
 		return nil
 	}

@@ -98,9 +98,9 @@ func (s site) awaitReady(t *testing.T) *v1alpha1.Status {
 }
 
 // awaitStall waits for a cause, with which DNS must still be healthy.
-func (s site) awaitStall(t *testing.T, reason, text string) *v1alpha1.Status {
+func (s site) awaitStall(t *testing.T, reason, text string) {
 	t.Helper()
-	return s.await(t, reason+": "+text, func(status *v1alpha1.Status) bool {
+	s.await(t, reason+": "+text, func(status *v1alpha1.Status) bool {
 		c := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionStalled)
 		return c != nil && c.Reason == reason && strings.Contains(c.Message, text) && status.Healthy
 	})
