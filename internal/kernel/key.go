@@ -4,7 +4,6 @@ package kernel
 
 import (
 	"encoding/binary"
-	"math/rand/v2"
 	"net/netip"
 )
 
@@ -51,10 +50,10 @@ type hash uint64
 
 const hashMixer = 0x2545F4914F6CDD1D
 
-func newHasher() *hasher {
+func newHasher(random func() uint64) *hasher {
 	h := new(hasher)
 	for i := range h {
-		h[i] = rand.Uint64()
+		h[i] = random()
 	}
 	return h
 }

@@ -30,7 +30,7 @@ type running struct {
 }
 
 func start(tb testing.TB, bytes int) running {
-	l, h := newLayout(bytes), newHasher()
+	l, h := newLayout(bytes), seededHasher(1)
 	loaded, err := loadProgram(l, h)
 	if err != nil {
 		tb.Fatal(explain(err), err)

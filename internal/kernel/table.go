@@ -3,6 +3,7 @@
 package kernel
 
 import (
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"sync"
@@ -44,7 +45,7 @@ func Open(options Options) (*Table, error) {
 	if err := CheckPatterns(options.Interfaces); err != nil {
 		return nil, &Unavailable{BadPattern, err}
 	}
-	l, hasher := newLayout(options.Bytes), newHasher()
+	l, hasher := newLayout(options.Bytes), newHasher(rand.Uint64)
 	loaded, err := loadProgram(l, hasher)
 	if err != nil {
 		return nil, explain(err)

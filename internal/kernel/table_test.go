@@ -118,23 +118,29 @@ func TestAScanEvictsNothing(t *testing.T) {
 	}
 }
 
+// Which keys collide depends on the hash's secret, so this counts over several.
 func TestPopularQueriesWinAndKeepTheirPlace(t *testing.T) {
-	const popular, rounds = 40, 100
-	w, hits := newWorld(t), 0
-	for i := range 1000 {
-		w.ask(fmt.Sprint("once", i))
-	}
-	for round := range rounds {
-		for i := range popular {
-			if w.use(fmt.Sprint("popular", i)) {
-				hits++
-			}
-			w.use(fmt.Sprint("twice", round, "-", i))
-			w.use(fmt.Sprint("twice", round, "-", i))
+	const seeds, popular, rounds = 8, 40, 100
+	var hits, evictions uint64
+	for seed := range uint64(seeds) {
+		w := seededWorld(t, seed)
+		for i := range 1000 {
+			w.ask(fmt.Sprint("once", i))
 		}
+		for round := range rounds {
+			for i := range popular {
+				if w.use(fmt.Sprint("popular", i)) {
+					hits++
+				}
+				w.use(fmt.Sprint("twice", round, "-", i))
+				w.use(fmt.Sprint("twice", round, "-", i))
+			}
+		}
+		evictions += w.store.evictions.Value()
 	}
-	if hits < popular*rounds*9/10 || w.store.evictions.Value() < popular*rounds/2 {
-		t.Errorf("%d hits of %d, with %d evictions", hits, popular*rounds, w.store.evictions.Value())
+	const asked = seeds * popular * rounds
+	if hits < asked*9/10 || evictions < asked/2 {
+		t.Errorf("%d hits of %d, with %d evictions", hits, asked, evictions)
 	}
 }
 

@@ -5,6 +5,7 @@ package kernel
 import (
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/netip"
 	"strings"
 	"testing"
@@ -23,7 +24,7 @@ import (
 
 const (
 	server4, server6 = "10.0.0.1:53", "[fd00::1]:53"
-	smallTable       = 409 << 10 // About 200 records.
+	smallTable       = 430 << 10 // About 200 records.
 )
 
 // world is a Table behind a real reply table, and a pipeline whose answers the name asked for chooses.
@@ -63,9 +64,13 @@ type witness struct{}
 func (witness) Observe(*pipeline.Exchange) {}
 
 // newWorld has ordinary memory, and no program.
-func newWorld(tb testing.TB) *world {
+func newWorld(tb testing.TB) *world { return seededWorld(tb, 1) }
+
+func seededHasher(seed uint64) *hasher { return newHasher(rand.New(rand.NewPCG(seed, 0)).Uint64) }
+
+func seededWorld(tb testing.TB, seed uint64) *world {
 	l := newLayout(smallTable)
-	return worldOn(tb, newStore(l, make([]byte, l.size), new(versions)), newHasher())
+	return worldOn(tb, newStore(l, make([]byte, l.size), new(versions)), seededHasher(seed))
 }
 
 func worldOn(tb testing.TB, s *store, h *hasher) *world {
