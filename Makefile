@@ -2,6 +2,9 @@
 TOOLS := $(CURDIR)/.tools/kube
 export PATH := $(TOOLS)/bin:$(PATH)
 
+# The packages that have tests which make test leaves out.
+TAGGED = $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=.tools '^//go:build.*e2e' .)))
+
 ARCH ?= amd64,arm64
 
 .PHONY: build image release test lint e2e e2e-cluster e2e-scenarios differential lab root
@@ -25,7 +28,7 @@ lint:
 	GOOS=darwin go vet -tags pod ./cmd/keeldns
 
 e2e: root $(TOOLS)/bin/tofu build lab
-	go test -tags e2e -timeout 20m $$(go list -tags e2e ./... | grep -vE '/test/e2e($$|/scenario/)')
+	go test -tags e2e -timeout 20m $(filter-out ./test/e2e/ ./test/e2e/scenario/%,$(TAGGED))
 	bin/lab conform -repeat 3 -v -server ./keeldns test/cases
 	$(MAKE) e2e-cluster
 	$(MAKE) e2e-scenarios
