@@ -6,6 +6,9 @@
 package v1alpha1
 
 import (
+	"cmp"
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -79,4 +82,18 @@ type CoreDNSList struct {
 	metav1.ListMeta `json:"metadata,omitzero"`
 
 	Items []CoreDNS `json:"items"`
+}
+
+// InCharge points to the one of a cluster's resources that has any effect, or is nil.
+func InCharge(all []CoreDNS) (oldest *CoreDNS) {
+	for i := range all {
+		r := &all[i]
+		if r.Namespace != Namespace || r.DeletionTimestamp != nil {
+			continue
+		}
+		if oldest == nil || cmp.Or(r.CreationTimestamp.Compare(oldest.CreationTimestamp.Time), strings.Compare(r.Name, oldest.Name)) < 0 {
+			oldest = r
+		}
+	}
+	return oldest
 }

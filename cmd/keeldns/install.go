@@ -24,8 +24,8 @@ Usage:
   keeldns install [--image REF] [-f FILE] [flags]
 
 Examples:
-  keeldns install --image registry.example/keeldns:0.1.0 --dry-run
-  keeldns install --image registry.example/keeldns:0.1.0 -f dns.yaml
+  keeldns install --image registry.example/keeldns:0.2.0 --dry-run
+  keeldns install --image registry.example/keeldns:0.2.0 -f dns.yaml
   keeldns install --image registry.example/keeldns:0.2.0 --context staging --timeout 5m`
 
 // sessionFlags are those of the commands that change a cluster.

@@ -33,26 +33,22 @@ type Release struct {
 // Channels are lists of releases, by name.
 type Channels map[string][]Release
 
-// Request is what a resource says. Every field may be empty.
+// Request is what a resource says. Every field but Engine may be empty.
 type Request struct {
 	Engine, Channel, Version string
 	// OwnImage is the image of the keeldns that is running.
 	OwnImage string
 }
 
-// Resolve chooses a release. A version beats the channel, and without an engine it means stock CoreDNS.
+// Resolve chooses a release. A version beats the channel.
 func (c Channels) Resolve(r Request) (release Release, err error) {
-	engine := cmp.Or(r.Engine, Keeldns)
-	if r.Engine == "" && r.Version != "" {
-		engine = CoreDNS
-	}
 	switch {
-	case engine != Keeldns && engine != CoreDNS:
-		err = fmt.Errorf("engine %q is not known; use %s or %s", engine, Keeldns, CoreDNS)
+	case r.Engine != Keeldns && r.Engine != CoreDNS:
+		err = fmt.Errorf("engine %q is not known; use %s or %s", r.Engine, Keeldns, CoreDNS)
 	case r.Version != "":
-		release, err = c.exactly(engine, r.Version)
+		release, err = c.exactly(r.Engine, r.Version)
 	default:
-		release, err = c.newest(engine, cmp.Or(r.Channel, Default))
+		release, err = c.newest(r.Engine, cmp.Or(r.Channel, Default))
 	}
 	if err != nil {
 		return Release{}, err

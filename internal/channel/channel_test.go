@@ -20,21 +20,21 @@ func TestResolve(t *testing.T) {
 		want    Release
 		err     string
 	}{
-		"nothing said":          {Request{}, Release{Keeldns, "", own}, ""},
-		"version alone":         {Request{Version: "1.8.4"}, Release{CoreDNS, "1.8.4", "registry.k8s.io/coredns/coredns:v1.8.4"}, ""},
-		"version beats channel": {Request{Channel: "gone", Version: "v1.7.0"}, Release{CoreDNS, "1.7.0", "registry.k8s.io/coredns:1.7.0"}, ""},
-		"version in no channel": {Request{Version: "1.11.3"}, Release{CoreDNS, "1.11.3", "registry.k8s.io/coredns/coredns:v1.11.3"}, ""},
+		"nothing said":          {Request{Engine: Keeldns}, Release{Keeldns, "", own}, ""},
+		"version alone":         {Request{Engine: CoreDNS, Version: "1.8.4"}, Release{CoreDNS, "1.8.4", "registry.k8s.io/coredns/coredns:v1.8.4"}, ""},
+		"version beats channel": {Request{Engine: CoreDNS, Channel: "gone", Version: "v1.7.0"}, Release{CoreDNS, "1.7.0", "registry.k8s.io/coredns:1.7.0"}, ""},
+		"version in no channel": {Request{Engine: CoreDNS, Version: "1.11.3"}, Release{CoreDNS, "1.11.3", "registry.k8s.io/coredns/coredns:v1.11.3"}, ""},
 		"engine alone":          {Request{Engine: CoreDNS}, Release{CoreDNS, "1.12.1", "registry.k8s.io/coredns/coredns:v1.12.1"}, ""},
 		"channel's own image":   {Request{Engine: CoreDNS, Channel: "edge"}, Release{CoreDNS, "9.0.0", "mirror.example/dns:nine"}, ""},
-		"only a channel has it": {Request{Version: "9.0.0"}, Release{CoreDNS, "9.0.0", "mirror.example/dns:nine"}, ""},
-		"channel of kops":       {Request{Channel: "edge"}, Release{Keeldns, "", own}, ""},
-		"keeldns by channel":    {Request{Channel: "ours"}, Release{Keeldns, "0.10.0", "registry.example:5000/keeldns:0.10.0"}, ""},
+		"only a channel has it": {Request{Engine: CoreDNS, Version: "9.0.0"}, Release{CoreDNS, "9.0.0", "mirror.example/dns:nine"}, ""},
+		"channel of kops":       {Request{Engine: Keeldns, Channel: "edge"}, Release{Keeldns, "", own}, ""},
+		"keeldns by channel":    {Request{Engine: Keeldns, Channel: "ours"}, Release{Keeldns, "0.10.0", "registry.example:5000/keeldns:0.10.0"}, ""},
 		"own version":           {Request{Engine: Keeldns, Version: "0.1.0"}, Release{Keeldns, "0.1.0", own}, ""},
 		"unknown engine":        {Request{Engine: "bind"}, Release{}, `engine "bind" is not known`},
-		"unknown channel":       {Request{Channel: "stabel"}, Release{}, `no channel "stabel"; use edge or ours or stable`},
+		"unknown channel":       {Request{Engine: Keeldns, Channel: "stabel"}, Release{}, `no channel "stabel"; use edge or ours or stable`},
 		"engine not in channel": {Request{Engine: CoreDNS, Channel: "ours"}, Release{}, `channel "ours" lists no release of coredns`},
-		"unknown release":       {Request{Version: "1.8.40"}, Release{}, "1.8.40 is no known release of CoreDNS"},
-		"not a version":         {Request{Version: "latest"}, Release{}, `"latest" is not of the form 1.2.3`},
+		"unknown release":       {Request{Engine: CoreDNS, Version: "1.8.40"}, Release{}, "1.8.40 is no known release of CoreDNS"},
+		"not a version":         {Request{Engine: CoreDNS, Version: "latest"}, Release{}, `"latest" is not of the form 1.2.3`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.request.OwnImage = own

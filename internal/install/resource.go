@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -32,19 +30,6 @@ var resources = kube.Resource[v1alpha1.CoreDNS]{Prefix: "/apis/" + v1alpha1.APIV
 
 func resourceRef(r *v1alpha1.CoreDNS) ref {
 	return ref{schema.FromAPIVersionAndKind(v1alpha1.APIVersion, v1alpha1.Kind), r.Namespace, r.Name}
-}
-
-// inCharge picks the resource that the operator follows, or nil.
-func inCharge(all []v1alpha1.CoreDNS) *v1alpha1.CoreDNS {
-	all = slices.DeleteFunc(slices.Clone(all), func(r v1alpha1.CoreDNS) bool {
-		return r.Namespace != v1alpha1.Namespace || r.DeletionTimestamp != nil
-	})
-	if len(all) == 0 {
-		return nil
-	}
-	return new(slices.MinFunc(all, func(a, b v1alpha1.CoreDNS) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
-	}))
 }
 
 // planResource makes the whole spec the wanted one, whoever has set its fields. Labels and annotations are only added to.

@@ -39,7 +39,7 @@ func (s *Session) inspect(ctx context.Context) (now *state, err error) {
 	if ignoreNotFound(err) != nil { // Without the CRD there is no list.
 		return nil, fmt.Errorf("reading the cluster at %s: %w", s.client.Host(), err)
 	}
-	now.resource = inCharge(now.resources)
+	now.resource = v1alpha1.InCharge(now.resources)
 	return now, nil
 }
 

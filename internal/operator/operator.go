@@ -1,11 +1,9 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -80,21 +78,8 @@ func (o *operator) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 	if err := o.client.List(ctx, &list); err != nil {
 		return reconcile.Result{}, err
 	}
-	slices.SortFunc(list.Items, func(a, b v1alpha1.CoreDNS) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
-	var (
-		chief  *v1alpha1.CoreDNS
-		others []*v1alpha1.CoreDNS
-		result reconcile.Result
-	)
-	for i := range list.Items {
-		if resource := &list.Items[i]; chief == nil && resource.Namespace == v1alpha1.Namespace && resource.DeletionTimestamp == nil {
-			chief = resource
-		} else {
-			others = append(others, resource)
-		}
-	}
+	var result reconcile.Result
+	chief := v1alpha1.InCharge(list.Items)
 	if chief == nil {
 		o.gauges.clear()
 		o.othersServe.Store(false)
@@ -109,9 +94,11 @@ func (o *operator) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 		o.gauges.set(p.status)
 		result.RequeueAfter = p.interval()
 	}
-	for _, resource := range others {
-		if err := o.publish(ctx, notInCharge(resource, chief)); err != nil {
-			return retry(err)
+	for i := range list.Items {
+		if resource := &list.Items[i]; resource != chief {
+			if err := o.publish(ctx, notInCharge(resource, chief)); err != nil {
+				return retry(err)
+			}
 		}
 	}
 	return result, nil

@@ -10,29 +10,15 @@ import (
 	"github.com/keeldns/keeldns/test/e2e/cluster"
 )
 
-// hardened is what kubeadm's users patch in by hand.
-const hardened = `[{"op": "replace", "path": "/spec/replicas", "value": 3},
-{"op": "replace", "path": "/spec/template/spec/affinity/podAntiAffinity", "value": {"requiredDuringSchedulingIgnoredDuringExecution":
-[{"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"k8s-app": "kube-dns"}}}]}}]`
-
 func TestHighlyAvailableOverKubeadm(t *testing.T) {
 	s := start(t)
-	// With no old pod left to wait for, the scheduler does not stall.
-	s.kubectl(t, "scale deployment coredns --replicas=0")
-	s.AwaitPods(t, cluster.DNSPods, 0)
-	s.kubectl(t, "patch deployment coredns --type=json --patch", hardened)
+	s.harden(t, cluster.KubeadmDNSImage)
 	s.kubectl(t, "create poddisruptionbudget theirs --selector=k8s-app=kube-dns --min-available=2")
-	s.awaitSpread(t, cluster.KubeadmDNSImage)
-	s.AwaitDNS(t)
-	s.Program(t)
 
-	lossless := func(name string, f func(*testing.T)) {
-		s.step(t, name, func(t *testing.T) { s.LoseNothing(t, func() { f(t); s.awaitGone(t) }) })
-	}
 	good := strings.Replace(s.corefile(t), "    ready\n", "    ready\n    hosts {\n        192.0.2.7 added.test\n        fallthrough\n    }\n", 1)
 	var replicas string
 
-	lossless("take-over", func(t *testing.T) {
+	s.lossless(t, "take-over", func(t *testing.T) {
 		s.keeldns(t, file(t, "test/inputs/highly-available.yaml"), "install -f - --timeout 3m --image "+image)
 		s.awaitSpread(t, image)
 		s.expect(t, "get deployment coredns --output=jsonpath={.spec.replicas}", "0")
@@ -41,7 +27,7 @@ func TestHighlyAvailableOverKubeadm(t *testing.T) {
 			t.Errorf("status.errors: %q", errors)
 		}
 	})
-	lossless("Corefile change, with the operator restarted in the middle", func(t *testing.T) {
+	s.lossless(t, "Corefile change, with the operator restarted in the middle", func(t *testing.T) {
 		before := s.awaitReady(t).Revision
 		s.setCorefile(t, good)
 		s.await(t, "a rollout", func(status *v1alpha1.Status) bool { return status.Rollout != nil || status.Revision != before })
@@ -55,7 +41,7 @@ func TestHighlyAvailableOverKubeadm(t *testing.T) {
 			t.Errorf("the replicas were %s, and are %s", replicas, now)
 		}
 	}
-	lossless("bad Corefiles", func(t *testing.T) {
+	s.lossless(t, "bad Corefiles", func(t *testing.T) {
 		s.setCorefile(t, strings.Replace(good, "forward", "forwrad", 1))
 		s.awaitStall(t, v1alpha1.ReasonInvalidCorefile, `did you mean "forward"`)
 		// Nothing listens there in a pod.
@@ -65,14 +51,14 @@ func TestHighlyAvailableOverKubeadm(t *testing.T) {
 		s.awaitReady(t)
 		unchanged(t)
 	})
-	lossless("kubeadm", func(t *testing.T) {
+	s.lossless(t, "kubeadm", func(t *testing.T) {
 		_, err := s.Kubeadm("init", "phase", "addon", "coredns")
 		check(t, err)
 		s.expectUpgradeChecksToPass(t)
 		s.awaitReady(t)
 		unchanged(t)
 	})
-	lossless("drain", func(t *testing.T) {
+	s.lossless(t, "drain", func(t *testing.T) {
 		operator := s.Kubectl(t, "get", "pods", "--namespace=coredns-system", "--output=jsonpath={.items[*].spec.nodeName}")
 		node := s.Nodes[0].Name
 		if strings.Contains(operator, node) {
@@ -84,7 +70,7 @@ func TestHighlyAvailableOverKubeadm(t *testing.T) {
 		s.awaitReady(t)
 		replicas = s.awaitSpread(t, image)
 	})
-	lossless("rolling restart", func(t *testing.T) {
+	s.lossless(t, "rolling restart", func(t *testing.T) {
 		s.kubectl(t, "rollout restart deployment/keeldns")
 		s.AwaitRollout(t, "deployment/keeldns")
 		for name := range strings.FieldsSeq(s.awaitSpread(t, image)) {
@@ -93,7 +79,7 @@ func TestHighlyAvailableOverKubeadm(t *testing.T) {
 			}
 		}
 	})
-	lossless("uninstall, with a typo in the ConfigMap", func(t *testing.T) {
+	s.lossless(t, "uninstall, with a typo in the ConfigMap", func(t *testing.T) {
 		s.setCorefile(t, strings.Replace(good, "forward", "forwrad", 1))
 		s.keeldns(t, "", "uninstall --timeout 3m")
 		s.awaitSpread(t, cluster.KubeadmDNSImage)

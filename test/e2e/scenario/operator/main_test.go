@@ -19,6 +19,16 @@ import (
 
 const image = cluster.Registry + "/keeldns:1"
 
+// hardened is what kubeadm's users patch in by hand.
+const hardened = `[{"op": "replace", "path": "/spec/replicas", "value": 3},
+{"op": "replace", "path": "/spec/template/spec/affinity/podAntiAffinity", "value": {"requiredDuringSchedulingIgnoredDuringExecution":
+[{"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"k8s-app": "kube-dns"}}}]}}]`
+
+// failsAfterTrial is a spec with which only the trial pod finds its Corefile, since only that lacks the label.
+const failsAfterTrial = `{"patches": [{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "coredns", "namespace": "kube-system"},
+"spec": {"template": {"spec": {"containers": [{"name": "coredns", "args": ["-conf", "/etc/coredns/Corefile$(APP)"],
+"env": [{"name": "APP", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['k8s-app']"}}}]}]}}}}]}`
+
 func TestMain(m *testing.M) {
 	box.Init()
 	os.Exit(m.Run())
@@ -43,6 +53,23 @@ func (s site) step(t *testing.T, name string, f func(*testing.T)) {
 		log, _ := s.TryKubectl("logs", "--namespace=coredns-system", "--selector=k8s-app", "--tail=60")
 		t.Fatalf("%s\n%s", status, log)
 	}
+}
+
+// lossless is a step during which no query may be lost.
+func (s site) lossless(t *testing.T, name string, f func(*testing.T)) {
+	s.step(t, name, func(t *testing.T) { s.LoseNothing(t, func() { f(t); s.awaitGone(t) }) })
+}
+
+// harden gives kubeadm's Deployment an image, and a replica that must be alone on each node.
+func (s site) harden(t *testing.T, image string) {
+	// With no old pod left to wait for, the scheduler does not stall.
+	s.kubectl(t, "scale deployment coredns --replicas=0")
+	s.AwaitPods(t, cluster.DNSPods, 0)
+	s.kubectl(t, "set image deployment/coredns coredns="+image)
+	s.kubectl(t, "patch deployment coredns --type=json --patch", hardened)
+	s.awaitSpread(t, image)
+	s.AwaitDNS(t)
+	s.Program(t) // Built before any probe runs.
 }
 
 // kubectl runs a line in kube-system, with further arguments that may hold spaces.

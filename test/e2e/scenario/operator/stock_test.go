@@ -78,10 +78,7 @@ func TestStockEngine(t *testing.T) {
 	})
 	s.step(t, "rollback", func(t *testing.T) {
 		before := s.awaitSpread(t, cluster.KubeadmDNSImage)
-		// Only the trial pod lacks this label, so only it finds its Corefile.
-		s.setSpec(t, `{"patches": [{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "coredns", "namespace": "kube-system"},
-"spec": {"template": {"spec": {"containers": [{"name": "coredns", "args": ["-conf", "/etc/coredns/Corefile$(APP)"],
-"env": [{"name": "APP", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['k8s-app']"}}}]}]}}}}]}`)
+		s.setSpec(t, failsAfterTrial)
 		s.awaitStall(t, v1alpha1.ReasonRefused, "is not rolled out: the replica coredns-")
 		if after := s.awaitSpread(t, cluster.KubeadmDNSImage); after != before {
 			t.Errorf("the replicas were %s, and are %s", before, after)
