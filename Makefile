@@ -7,7 +7,7 @@ TAGGED = $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=.too
 
 ARCH ?= amd64,arm64
 
-.PHONY: build image release test lint e2e e2e-cluster e2e-scenarios e2e-scale differential lab root
+.PHONY: build image release test lint e2e e2e-cluster e2e-scenarios e2e-all-scenarios differential lab root
 
 build:
 	CGO_ENABLED=0 go build -o keeldns ./cmd/keeldns
@@ -37,14 +37,14 @@ e2e: root $(TOOLS)/bin/tofu build lab
 e2e-cluster: root $(TOOLS)/bin/tofu
 	go test -tags e2e -count 1 -timeout 20m ./test/e2e $(ARGS)
 
-# These mostly wait for rollouts, so three clusters run side by side, the longest first. More would starve two cores.
-SCENARIOS = $(addprefix ./test/e2e/scenario/,operator helm install ...)
+# A starved cluster loses queries, so those that count them run two at a time, and after the others.
 e2e-scenarios: root $(TOOLS)/bin/tofu
-	go test -tags e2e -count 1 -timeout 20m -p 3 -parallel 1 $(SCENARIOS) -skip TestLargeCluster $(ARGS)
+	go test -tags e2e -count 1 -p 3 ./test/e2e/scenario/... -run 'TestDoctor|TestInspect|TestKops|TestStockEngine|TestRelease' $(ARGS)
+	go test -tags e2e -count 1 -p 2 ./test/e2e/scenario/... -run 'TestHighlyAvailableOverKubeadm|TestPlatformFromTerraform' $(ARGS)
 
-# This one takes both cores, and would cost the others their queries.
-e2e-scale: root $(TOOLS)/bin/tofu
-	go test -tags e2e -count 1 -timeout 20m ./test/e2e/scenario/install -run TestLargeCluster $(ARGS)
+# Every scenario, one at a time. That is too long for CI.
+e2e-all-scenarios: root $(TOOLS)/bin/tofu
+	go test -tags e2e -count 1 -timeout 30m -p 1 -parallel 1 ./test/e2e/scenario/... $(ARGS)
 
 differential: root $(TOOLS)/bin/tofu build lab
 	bin/lab differential -server ./keeldns $(ARGS)

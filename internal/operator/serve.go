@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
 	"github.com/keeldns/keeldns/internal/manifests"
@@ -78,6 +79,7 @@ func (p *pass) serve() {
 		to, from = p.walk(d.Name, full).Next()
 	}
 	d.Spec.Replicas = &to
+	p.makeRoom(d)
 	if !p.apply(d, live) {
 		return
 	}
@@ -99,6 +101,19 @@ func (p *pass) serve() {
 	}
 	if current && !p.rollBack(live, walking) && !walking {
 		p.diagnose(d.Name)
+	}
+}
+
+// makeRoom lets a rollout end an old replica first, if the old ones are somebody else's and keep new ones off their nodes.
+// A surge alone would wait for a spare node.
+func (p *pass) makeRoom(d *appsv1.Deployment) {
+	repelling := p.count(d.Name, func(r *replica) bool {
+		affinity := r.Spec.Affinity
+		return r.revision() == "" && affinity != nil && affinity.PodAntiAffinity != nil &&
+			len(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
+	})
+	if rolling := d.Spec.Strategy.RollingUpdate; repelling > 0 && scaleOf(d) > 1 && p.spec.UpdateStrategy == nil && rolling != nil {
+		rolling.MaxUnavailable = new(intstr.FromInt32(1))
 	}
 }
 
