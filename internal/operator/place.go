@@ -33,7 +33,7 @@ func (p *pass) layout() placement.Layout {
 	return l
 }
 
-// placed names the replicas that have a node.
+// placed names the replicas that have a node. It is never empty.
 func (p *pass) placed() string {
 	var names strings.Builder
 	for _, r := range p.replicas {
@@ -41,7 +41,7 @@ func (p *pass) placed() string {
 			names.WriteString(r.Name + " ")
 		}
 	}
-	return names.String()
+	return "[" + names.String() + "]"
 }
 
 // toNudge gives the pods that the scheduler has forgotten. It gets one more try for each change in where the others are.
@@ -49,6 +49,7 @@ func (p *pass) toNudge() []*corev1.Pod {
 	if p.placed() == p.nudgedAt {
 		return nil
 	}
+	p.nudgedAt = "" // The same replicas may be left again later, and that is a change too.
 	return p.layout().Forgotten()
 }
 
