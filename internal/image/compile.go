@@ -20,7 +20,10 @@ type Program struct {
 type Compiler func(context.Context, Program) ([]byte, error)
 
 // Release compiles the module in a folder so that neither the folder's path nor the machine shows in the result.
-func Release(module string) Compiler { return GoBuild(module, "-trimpath", "-ldflags=-s -w") }
+// The commit does, whatever GOFLAGS says.
+func Release(module string) Compiler {
+	return GoBuild(module, "-trimpath", "-buildvcs=auto", "-ldflags=-s -w")
+}
 
 // GoBuild compiles the module in a folder with the given flags of go build.
 func GoBuild(module string, flags ...string) Compiler {
