@@ -24,7 +24,7 @@ const (
 
 func rendered(t testing.TB, render func() ([]byte, error)) string {
 	manifest, err := render()
-	check(t, err)
+	cluster.Check(t, err)
 	return string(manifest)
 }
 
@@ -48,7 +48,7 @@ func (s *shop) agents(t testing.TB) (agents []cluster.Process) {
 func (s *shop) trackedQueries(t *testing.T) map[string]bool {
 	entries := map[string]bool{}
 	for _, n := range s.Nodes {
-		check(t, n.OnNetwork(func() error {
+		cluster.Check(t, n.OnNetwork(func() error {
 			flows, err := netlink.ConntrackTableList(netlink.ConntrackTable, netlink.FAMILY_V4)
 			for _, flow := range flows {
 				if f := flow.Forward; f.SrcIP.String() == n.Client.Address && f.DstPort == 53 {

@@ -31,9 +31,9 @@ func (s *shop) timeLookups(b *testing.B) {
 		for _, name := range []string{"web.shop", "www.example.com"} {
 			b.Run(string(resolver)+"/"+name, func(b *testing.B) {
 				out, err := s.Nodes[0].Client.Run(resolver, "time", name, strconv.Itoa(b.N))
-				check(b, err)
+				cluster.Check(b, err)
 				took, err := time.ParseDuration(strings.TrimSpace(out))
-				check(b, err)
+				cluster.Check(b, err)
 				b.ReportMetric(float64(took)/float64(b.N), "ns/op") // Without the time that kubectl takes.
 			})
 		}
@@ -54,13 +54,13 @@ func BenchmarkNodeCache(b *testing.B) {
 			b.Run(load.about+"/"+server.name, func(b *testing.B) {
 				before := server.process.CPUSeconds(b)
 				_, err := n.Client.Run(cluster.Go, "flood", server.address+":53", load.name, strconv.Itoa(b.N))
-				check(b, err)
+				cluster.Check(b, err)
 				b.ReportMetric(float64(b.N)/(server.process.CPUSeconds(b)-before), "answers/cpu-s")
 				b.StopTimer()
 				time.Sleep(3 * time.Second) // What counts is the memory that a flood leaves.
 				for field, unit := range map[string]string{"VmHWM": "peak-MiB", "VmRSS": "resident-MiB", "RssAnon": "anonymous-MiB"} {
 					kib, err := strconv.ParseFloat(server.process.Status(b, field), 64)
-					check(b, err)
+					cluster.Check(b, err)
 					b.ReportMetric(kib/1024, unit)
 				}
 			})
@@ -72,17 +72,17 @@ const peerAddress = "169.254.20.11"
 
 // addPeer runs CoreDNS at an address beside the agent's, and spares it connection tracking as node-cache does.
 func (s *shop) addPeer(b *testing.B, n *cluster.Node) cluster.Process {
-	check(b, n.IP("address add "+peerAddress+" dev lo"))
+	cluster.Check(b, n.IP("address add "+peerAddress+" dev lo"))
 	for _, rule := range []string{"PREROUTING --destination", "OUTPUT --source"} {
 		_, err := n.Run("", strings.Fields("iptables --table raw --append "+rule+" "+peerAddress+" --jump NOTRACK")...)
-		check(b, err)
+		cluster.Check(b, err)
 	}
 	central := s.Kubectl(b, "get", "service/kube-dns-upstream", "--namespace=kube-system", "--output=jsonpath={.spec.clusterIP}")
 	corefile := strings.NewReplacer(
 		"__PILLAR__LOCAL__DNS__", peerAddress, nodeAddress, peerAddress, "__PILLAR__DNS__SERVER__", "", ":9253", ":9254",
 		"__PILLAR__CLUSTER__DNS__", central, "__PILLAR__UPSTREAM__SERVERS__", "/etc/resolv.conf").Replace(nodeCacheCorefile)
-	check(b, os.WriteFile(n.Path("/run/Corefile"), []byte(corefile), 0o644))
-	check(b, s.Daemon(n.Box, "coredns", "-conf=/run/Corefile", "-pidfile=/run/coredns.pid"))
+	cluster.Check(b, os.WriteFile(n.Path("/run/Corefile"), []byte(corefile), 0o644))
+	cluster.Check(b, s.Daemon(n.Box, "coredns", "-conf=/run/Corefile", "-pidfile=/run/coredns.pid"))
 	s.awaitAnswer(b, n, peerAddress, webName)
 	return n.Process(b, "/run/coredns.pid")
 }

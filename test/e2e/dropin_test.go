@@ -37,7 +37,7 @@ func TestDropIn(t *testing.T) {
 		s.expectUntracked(t, s.testNames)
 
 		s.Upstreams[2].Asked()
-		check(t, s.Nodes[0].Client.Expect(cluster.Glibc, cluster.Host, "db.consul.", outside("db.consul")...))
+		cluster.Check(t, s.Nodes[0].Client.Expect(cluster.Glibc, cluster.Host, "db.consul.", outside("db.consul")...))
 		if s.Upstreams[2].Asked() == 0 {
 			t.Error("the stub domain's server was not asked")
 		}
@@ -74,7 +74,7 @@ var kernelHits = regexp.MustCompile(`(?m)^keeldns_kernel_cache_hits_total [1-9]`
 func (s *shop) expectKernelHits(t *testing.T) {
 	for _, pod := range s.AwaitPods(t, agentPods, len(s.Nodes)) {
 		s.Eventually(t, func() error {
-			check(t, s.Node(pod.Spec.NodeName).Client.Expect(cluster.Glibc, cluster.Host, "web.shop", webAddress))
+			cluster.Check(t, s.Node(pod.Spec.NodeName).Client.Expect(cluster.Glibc, cluster.Host, "web.shop", webAddress))
 			if !kernelHits.MatchString(s.Kubectl(t, "get", "--raw=/api/v1/namespaces/kube-system/pods/"+pod.Name+":9253/proxy/metrics")) {
 				return fmt.Errorf("%s has answered nothing from the kernel", pod.Name)
 			}
@@ -109,7 +109,7 @@ func (s *shop) expectRights(t *testing.T, selector string, count int, capabiliti
 func (s *shop) expectNameserver(t *testing.T, address netip.Addr) {
 	for _, n := range s.Nodes {
 		text, err := n.Client.Run(cluster.Go, "resolv.conf")
-		check(t, err)
+		cluster.Check(t, err)
 		if strings.Count(text, "nameserver") != 1 || !strings.Contains(text, "nameserver "+address.String()+"\n") {
 			t.Errorf("a pod on %s has this resolv.conf:\n%s", n.Name, text)
 		}

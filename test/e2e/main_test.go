@@ -13,10 +13,3 @@ func TestMain(m *testing.M) {
 	box.Init()
 	m.Run()
 }
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

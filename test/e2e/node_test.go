@@ -104,8 +104,8 @@ func (s *shop) testCentralRestart(t *testing.T) {
 	// The upstreams know both names too, by other addresses: those are what node-cache would give.
 	s.expectUntracked(t, func(t *testing.T) {
 		for _, n := range s.Nodes {
-			check(t, n.Client.Expect(cluster.Glibc, cluster.Host, "storefront.example.com", webAddress))
-			check(t, n.Client.Expect(cluster.Musl, cluster.Host, "printer.example.com", "192.0.2.44"))
+			cluster.Check(t, n.Client.Expect(cluster.Glibc, cluster.Host, "storefront.example.com", webAddress))
+			cluster.Check(t, n.Client.Expect(cluster.Musl, cluster.Host, "printer.example.com", "192.0.2.44"))
 		}
 	})
 }
@@ -150,7 +150,7 @@ func signalAll(t *testing.T, agents []cluster.Process, signal syscall.Signal) {
 // resolveEverywhere asks over UDP, and for the large answer over TCP.
 func (s *shop) resolveEverywhere(t *testing.T) {
 	for _, n := range s.Nodes {
-		check(t, n.Client.Expect(cluster.Glibc, cluster.Host, "many.shop", s.many...))
+		cluster.Check(t, n.Client.Expect(cluster.Glibc, cluster.Host, "many.shop", s.many...))
 	}
 }
 

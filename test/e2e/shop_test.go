@@ -97,7 +97,7 @@ func (s *shop) testNames(t *testing.T) {
 			{"outside PTR", cluster.PTR, "192.0.2.7", []string{"host.example.com"}},
 		} {
 			t.Run(string(resolver)+"/"+c.about, func(t *testing.T) {
-				check(t, client.Expect(resolver, c.lookup, c.name, c.want...))
+				cluster.Check(t, client.Expect(resolver, c.lookup, c.name, c.want...))
 			})
 		}
 		t.Run(string(resolver)+"/100 addresses", func(t *testing.T) { s.testManyAddresses(t, client, resolver) })
@@ -111,12 +111,12 @@ func (s *shop) testNames(t *testing.T) {
 
 func (s *shop) testManyAddresses(t *testing.T, client cluster.Client, resolver cluster.Resolver) {
 	if resolver != cluster.Musl {
-		check(t, client.Expect(resolver, cluster.Host, "many.shop", s.many...))
+		cluster.Check(t, client.Expect(resolver, cluster.Host, "many.shop", s.many...))
 		return
 	}
 	// musl keeps at most 48 addresses. Before 1.2.4 it has no TCP, and gets the 29 that fit in 512 bytes.
 	got, err := client.Resolve(resolver, cluster.Host, "many.shop")
-	check(t, err)
+	cluster.Check(t, err)
 	if len(slices.Compact(got)) < 29 || slices.ContainsFunc(got, func(a string) bool { return !slices.Contains(s.many, a) }) {
 		t.Errorf("got %d addresses: %v", len(got), got)
 	}

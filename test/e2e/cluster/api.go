@@ -67,7 +67,7 @@ func (c *Cluster) Pods(selector string) ([]corev1.Pod, error) {
 func (c *Cluster) AwaitPods(t testing.TB, selector string, count int) []corev1.Pod {
 	t.Helper()
 	pods, err := c.awaitPods(selector, count)
-	check(t, err)
+	Check(t, err)
 	return pods
 }
 

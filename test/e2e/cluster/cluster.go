@@ -80,21 +80,21 @@ func Start(t testing.TB, options Options) *Cluster {
 	c := &Cluster{Options: options, daemons: map[string]*process.Process{}}
 	var err error
 	c.settings, err = newSettings(options)
-	check(t, err)
+	Check(t, err)
 	clients := clientImage(t)
 
 	began := time.Now()
 	c.site, err = box.NewSite()
-	check(t, err)
+	Check(t, err)
 	t.Cleanup(func() { c.stop(t) })
-	check(t, c.buildNetwork())
-	check(t, c.startUpstreams())
-	check(t, c.startControlPlane())
-	check(t, c.eachNode(c.startRuntime))
+	Check(t, c.buildNetwork())
+	Check(t, c.startUpstreams())
+	Check(t, c.startControlPlane())
+	Check(t, c.eachNode(c.startRuntime))
 	c.Load(t, ClientImage, clients)
-	check(t, c.awaitControlPlane())
-	check(t, c.eachNode(c.join))
-	check(t, c.startClients())
+	Check(t, c.awaitControlPlane())
+	Check(t, c.eachNode(c.join))
+	Check(t, c.startClients())
 	t.Logf("the cluster started in %.0f s", time.Since(began).Seconds())
 	return c
 }
@@ -116,7 +116,7 @@ func (c *Cluster) Daemon(b *box.Box, argv ...string) error {
 // Eventually waits until try succeeds, and otherwise fails the test with its last error.
 func (c *Cluster) Eventually(t testing.TB, try func() error) {
 	t.Helper()
-	check(t, c.retry(try))
+	Check(t, c.retry(try))
 }
 
 // retry gives up early if a daemon has ended, since then nothing will change.
@@ -185,7 +185,8 @@ func (c *Cluster) describe(t testing.TB) {
 	}
 }
 
-func check(t testing.TB, err error) {
+// Check ends a test at an error.
+func Check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

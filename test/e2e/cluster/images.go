@@ -40,14 +40,14 @@ var (
 func KeeldnsImage(t testing.TB) v1.ImageIndex {
 	t.Helper()
 	index, err := buildKeeldns()
-	check(t, err)
+	Check(t, err)
 	return index
 }
 
 func clientImage(t testing.TB) v1.ImageIndex {
 	t.Helper()
 	index, err := buildClient()
-	check(t, err)
+	Check(t, err)
 	return index
 }
 
@@ -55,10 +55,10 @@ func clientImage(t testing.TB) v1.ImageIndex {
 func (c *Cluster) Load(t testing.TB, name string, index v1.ImageIndex) {
 	t.Helper()
 	tag, err := image.ParseTag(name)
-	check(t, err)
+	Check(t, err)
 	var archive strings.Builder
-	check(t, image.WriteArchive(&archive, tag, index))
-	check(t, c.eachNode(func(n *Node) error {
+	Check(t, image.WriteArchive(&archive, tag, index))
+	Check(t, c.eachNode(func(n *Node) error {
 		_, err := n.Run(archive.String(), "ctr", "--namespace=k8s.io", "images", "import", "-")
 		return err
 	}))
@@ -69,7 +69,7 @@ func (c *Cluster) AddKubeadmDNS(t testing.TB, index v1.ImageIndex) {
 	t.Helper()
 	c.Load(t, KubeadmDNSImage, index)
 	_, err := c.Kubeadm("init", "phase", "addon", "coredns")
-	check(t, err)
+	Check(t, err)
 }
 
 // ModuleDir is the top of this checkout.

@@ -15,14 +15,14 @@ func (c *Cluster) TryKubectl(args ...string) (string, error) {
 func (c *Cluster) Kubectl(t testing.TB, args ...string) string {
 	t.Helper()
 	out, err := c.TryKubectl(args...)
-	check(t, err)
+	Check(t, err)
 	return out
 }
 
 // Apply applies a manifest.
 func (c *Cluster) Apply(t testing.TB, manifest string) {
 	t.Helper()
-	check(t, c.apply(manifest))
+	Check(t, c.apply(manifest))
 }
 
 func (c *Cluster) apply(manifest string) error {
@@ -34,7 +34,7 @@ func (c *Cluster) apply(manifest string) error {
 func (c *Cluster) Delete(t testing.TB, manifest string) {
 	t.Helper()
 	_, err := c.Control.Run(manifest, "kubectl", "delete", "--cascade=foreground", "--timeout="+patience.String(), "--filename=-")
-	check(t, err)
+	Check(t, err)
 }
 
 // AwaitRollout waits for a workload in kube-system, such as deployment/coredns, to have all its new pods.

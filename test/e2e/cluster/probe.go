@@ -49,13 +49,13 @@ func (c *Cluster) StartProbe(t testing.TB, plan probe.Plan) *Probe {
 		run.cmd.Env = append(run.cmd.Env, "KUBECTL_REMOTE_COMMAND_WEBSOCKETS=false")
 		run.cmd.Stderr = &run.complaints
 		output, err := run.cmd.StdoutPipe()
-		check(t, err)
+		Check(t, err)
 		run.output = json.NewDecoder(output)
 		run.input, err = run.cmd.StdinPipe()
-		check(t, err)
-		check(t, run.cmd.Start())
+		Check(t, err)
+		Check(t, run.cmd.Start())
 		t.Cleanup(func() { _ = run.end() }) // In case the test fails before Stop.
-		check(t, json.NewEncoder(run.input).Encode(plan))
+		Check(t, json.NewEncoder(run.input).Encode(plan))
 		p.runs = append(p.runs, run)
 	}
 	for _, run := range p.runs {
@@ -68,11 +68,11 @@ func (c *Cluster) StartProbe(t testing.TB, plan probe.Plan) *Probe {
 func (p *Probe) Stop(t testing.TB) (losses []Loss) {
 	t.Helper()
 	for _, run := range p.runs {
-		check(t, run.input.Close())
+		Check(t, run.input.Close())
 	}
 	for _, run := range p.runs {
 		losses = append(losses, Loss{run.node, p.plan, run.read(t)})
-		check(t, run.end())
+		Check(t, run.end())
 	}
 	return losses
 }

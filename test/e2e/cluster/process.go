@@ -30,9 +30,9 @@ func (c *Cluster) Process(t testing.TB, pod corev1.Pod) Process {
 func (n *Node) Process(t testing.TB, pidFile string) Process {
 	t.Helper()
 	text, err := os.ReadFile(n.Path(pidFile))
-	check(t, err)
+	Check(t, err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	check(t, err)
+	Check(t, err)
 	return Process{n, pid}
 }
 
@@ -40,7 +40,7 @@ func (n *Node) Process(t testing.TB, pidFile string) Process {
 func (p Process) Signal(t testing.TB, signal syscall.Signal) {
 	t.Helper()
 	_, err := p.Node.Run("", "sh", "-c", fmt.Sprintf("kill -%d %d", signal, p.PID))
-	check(t, err)
+	Check(t, err)
 }
 
 // Status gives a field of /proc/PID/status, such as CapEff.
@@ -60,13 +60,13 @@ func (p Process) CPUSeconds(t testing.TB) float64 {
 	_, rest, _ := strings.Cut(p.read(t, "stat"), ") ")
 	var user, system float64
 	_, err := fmt.Sscan(strings.Join(strings.Fields(rest)[userField-firstField:], " "), &user, &system)
-	check(t, err)
+	Check(t, err)
 	return (user + system) / ticksPerSecond
 }
 
 func (p Process) read(t testing.TB, file string) string {
 	t.Helper()
 	text, err := os.ReadFile(p.Node.Path(fmt.Sprintf("/proc/%d/%s", p.PID, file)))
-	check(t, err)
+	Check(t, err)
 	return string(text)
 }

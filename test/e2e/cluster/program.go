@@ -17,8 +17,8 @@ func (c *Cluster) Program(t testing.TB) string {
 	path := filepath.Join(c.Dir(), "keeldns")
 	if _, err := os.Stat(path); err != nil {
 		program, err := buildProgram()
-		check(t, err)
-		check(t, os.WriteFile(path, program, 0o755))
+		Check(t, err)
+		Check(t, os.WriteFile(path, program, 0o755))
 	}
 	return path
 }

@@ -25,14 +25,14 @@ var cacheOptions = regexp.MustCompile(`cache 30 \{[^}]*\}`)
 func CoreDNSImage(t testing.TB) v1.ImageIndex {
 	t.Helper()
 	path, err := exec.LookPath(cmp.Or(os.Getenv("E2E_COREDNS"), "stock-coredns"))
-	check(t, err)
+	Check(t, err)
 	program, err := os.ReadFile(path)
-	check(t, err)
+	Check(t, err)
 	files := []image.File{{Path: "coredns", Mode: 0o755, Content: program}}
 	img, err := image.FromScratch(runtime.GOARCH, files, v1.Config{Entrypoint: []string{"/coredns"}})
-	check(t, err)
+	Check(t, err)
 	index, err := image.Index(img)
-	check(t, err)
+	Check(t, err)
 	return index
 }
 
@@ -41,7 +41,7 @@ func (c *Cluster) AddStockDNS(t testing.TB) {
 	t.Helper()
 	// The addon keeps a Corefile that is none of its old defaults, so no pod crashes on its own and backs off.
 	manifest, err := c.Kubeadm("init", "phase", "addon", "coredns", "--print-manifest")
-	check(t, err)
+	Check(t, err)
 	configMap := regexp.MustCompile(`(?s)apiVersion: v1\nkind: ConfigMap\n.*?(\n---|$)`).FindString(manifest)
 	c.Apply(t, cacheOptions.ReplaceAllString(configMap, "cache 20"))
 	c.AddKubeadmDNS(t, CoreDNSImage(t))

@@ -11,7 +11,7 @@ import (
 func (n *Node) AgentTraces(t testing.TB) (traces []string) {
 	t.Helper()
 	state, err := n.Run("", "sh", "-ec", "ip -oneline link; ip -oneline address; ip route show table all; nft list tables; iptables-save")
-	check(t, err)
+	Check(t, err)
 	for line := range strings.Lines(state) {
 		if strings.Contains(line, "169.254.20.") || strings.Contains(line, "nodelocaldns") {
 			traces = append(traces, line)

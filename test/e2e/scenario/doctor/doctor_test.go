@@ -99,7 +99,7 @@ func (p *patient) expectStock(t *testing.T) {
 func (p *patient) addAgents(t *testing.T) {
 	p.Kubectl(t, "label", "nodes", "--all", "dns=agent")
 	manifest, err := manifests.Node{Image: keeldnsImage, NodeSelector: map[string]string{"dns": "agent"}, KernelCache: []string{"veth*"}}.YAML()
-	check(t, err)
+	cluster.Check(t, err)
 	p.Apply(t, string(manifest))
 }
 
@@ -163,7 +163,7 @@ func (p *patient) plantFaults(t *testing.T, corefile, memory, container string) 
 
 	firewall := func(verb string) {
 		_, err := p.Node(cutOff.Spec.NodeName).Run("", "iptables", "-w", "-t", "mangle", verb, "FORWARD", "-d", cutOff.Status.PodIP, "-p", "tcp", "--sport", "6443", "-j", "DROP")
-		check(t, err)
+		cluster.Check(t, err)
 	}
 	firewall("-I")
 	missed := "missed-by-" + cutOff.Name
@@ -181,7 +181,7 @@ func (p *patient) plantFaults(t *testing.T, corefile, memory, container string) 
 
 func (p *patient) setCorefile(t *testing.T, corefile string) {
 	patch, err := json.Marshal(map[string]map[string]string{"data": {"Corefile": corefile}})
-	check(t, err)
+	cluster.Check(t, err)
 	p.system(t, "patch", "configmap/coredns", "--patch", string(patch))
 }
 

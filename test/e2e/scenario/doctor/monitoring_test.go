@@ -21,6 +21,8 @@ import (
 	"text/template"
 
 	"github.com/keeldns/keeldns/deploy/operator"
+
+	"github.com/keeldns/keeldns/test/e2e/cluster"
 )
 
 const (
@@ -44,12 +46,12 @@ type job struct {
 
 func (p *patient) startPrometheus(t *testing.T) *prometheus {
 	manifest, err := operator.Manifest(keeldnsImage)
-	check(t, err)
+	cluster.Check(t, err)
 	p.Apply(t, string(manifest)) // With no resource it changes nothing.
 
 	rules, _ := checkoutFile(t, monitoringFiles+"alerts.yaml")
 	var config strings.Builder
-	check(t, template.Must(template.New("").Parse(prometheusConfig)).Execute(&config, struct {
+	cluster.Check(t, template.Must(template.New("").Parse(prometheusConfig)).Execute(&config, struct {
 		Rules, Kubeconfig string
 		Jobs              []job
 	}{rules, filepath.Join(p.Dir(), "view.kubeconfig"), []job{
@@ -59,8 +61,8 @@ func (p *patient) startPrometheus(t *testing.T) *prometheus {
 		{"operator", operator.Namespace, operator.Name, 8080},
 	}}))
 	path := filepath.Join(p.Dir(), "prometheus.yaml")
-	check(t, os.WriteFile(path, []byte(config.String()), 0o600))
-	check(t, p.Daemon(p.Control, "prometheus", "--config.file="+path, "--storage.tsdb.path=/run/prometheus", "--web.listen-address="+prometheusAddress))
+	cluster.Check(t, os.WriteFile(path, []byte(config.String()), 0o600))
+	cluster.Check(t, p.Daemon(p.Control, "prometheus", "--config.file="+path, "--storage.tsdb.path=/run/prometheus", "--web.listen-address="+prometheusAddress))
 	dial := func(ctx context.Context, network, address string) (conn net.Conn, err error) {
 		err = p.Control.OnNetwork(func() error {
 			conn, err = new(net.Dialer).DialContext(ctx, network, address)
@@ -157,7 +159,7 @@ func (p *prometheus) testQueries(t *testing.T) {
 		}
 	}
 	_, text := checkoutFile(t, monitoringFiles+"dashboard.json")
-	check(t, json.Unmarshal([]byte(strings.NewReplacer("$job", ".+", "$instance", ".+", "$__rate_interval", "5m").Replace(text)), &dashboard))
+	cluster.Check(t, json.Unmarshal([]byte(strings.NewReplacer("$job", ".+", "$instance", ".+", "$__rate_interval", "5m").Replace(text)), &dashboard))
 	queries := 0
 	try := func(name, expression, legend string, needsResult bool) {
 		queries++
@@ -180,7 +182,7 @@ func (p *prometheus) testQueries(t *testing.T) {
 		}
 	}
 	rules, err := p.rules()
-	check(t, err)
+	cluster.Check(t, err)
 	_, page := checkoutFile(t, "docs/monitoring.md")
 	for _, r := range rules {
 		try(r.Name, r.Query, strings.Join(slices.Collect(maps.Values(r.Annotations)), " "), false)

@@ -25,13 +25,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // patient is a cluster, and the doctor who visits it.
 type patient struct {
 	*cluster.Cluster
@@ -43,10 +36,10 @@ type patient struct {
 func checkoutFile(t testing.TB, name string) (path, text string) {
 	t.Helper()
 	module, err := cluster.ModuleDir()
-	check(t, err)
+	cluster.Check(t, err)
 	path = filepath.Join(module, name)
 	content, err := os.ReadFile(path)
-	check(t, err)
+	cluster.Check(t, err)
 	return path, string(content)
 }
 
@@ -62,9 +55,9 @@ func admit(t *testing.T, c *cluster.Cluster) *patient {
 func (p *patient) userWith(t *testing.T, role string) string {
 	p.Kubectl(t, "create", "clusterrolebinding", "user-"+role, "--clusterrole="+role, "--user="+role)
 	text, err := p.Kubeadm("kubeconfig", "user", "--client-name="+role)
-	check(t, err)
+	cluster.Check(t, err)
 	path := filepath.Join(p.Dir(), role+".kubeconfig")
-	check(t, os.WriteFile(path, []byte(text), 0o600))
+	cluster.Check(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -82,8 +75,8 @@ func (p *patient) visit(t *testing.T, kubeconfig string) (report doctor.Report, 
 	} else if ok {
 		err = fmt.Errorf("%w: %s", err, exit.Stderr)
 	}
-	check(t, err)
-	check(t, json.Unmarshal(out, &report))
+	cluster.Check(t, err)
+	cluster.Check(t, json.Unmarshal(out, &report))
 	return report, status
 }
 
@@ -137,7 +130,7 @@ func (p *patient) paste(t *testing.T, report doctor.Report, checks ...doctor.Che
 		for _, finding := range result.Findings {
 			if slices.Contains(checks, result.Check) {
 				_, err := p.Control.Run(strings.Join(finding.Fix.Commands, "\n"), "bash", "-e")
-				check(t, err)
+				cluster.Check(t, err)
 			}
 		}
 	}

@@ -80,7 +80,7 @@ func (s site) joinKubeadm(t *testing.T) {
 			s.expectSpread(t, cluster.DNSPods, 2)
 			// What an upgrade of the cluster does to DNS.
 			_, err := s.Kubeadm("init", "phase", "addon", "coredns")
-			check(t, err)
+			cluster.Check(t, err)
 			s.expectField(t, "deployments --selector="+cluster.DNSPods, "{.items[*].metadata.name} {.items[*].spec.replicas}", "coredns 0")
 
 			s.Kubectl(t, "scale", "--namespace=kube-system", "deployment", "coredns", "--replicas=2")

@@ -12,6 +12,8 @@ import (
 
 	"github.com/keeldns/keeldns/test/e2e/probe"
 	"github.com/keeldns/keeldns/test/internal/upstream"
+
+	"github.com/keeldns/keeldns/test/e2e/cluster"
 )
 
 // outside gives the addresses that the upstreams have for a name.
@@ -48,8 +50,8 @@ func TestPlatformFromTerraform(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.Apply(t, read(t, "testdata/site.yaml"))
-	check(t, s.giveAddress("infra-system", "ingress-nginx-controller", "203.0.113.10"))
-	check(t, s.giveAddress("infra-system", "boundary-worker", "203.0.113.11"))
+	cluster.Check(t, s.giveAddress("infra-system", "ingress-nginx-controller", "203.0.113.10"))
+	cluster.Check(t, s.giveAddress("infra-system", "boundary-worker", "203.0.113.11"))
 
 	primary, consul := upstream.IPs()[1], upstream.IPs()[2]
 	w := s.workspace(t, "chart", fmt.Sprintf("cluster_ip = %q\nsite_resolver = %q\nconsul_server = %q\n", s.KubeDNS(), primary, consul))
@@ -112,7 +114,7 @@ func TestPlatformFromTerraform(t *testing.T) {
 		applied := make(chan error)
 		go func() { _, err := s.try(t, w.apply()...); applied <- err }()
 		s.Eventually(t, func() error { return s.giveAddress("kube-system", "kube-dns", "203.0.113.5") })
-		check(t, <-applied)
+		cluster.Check(t, <-applied)
 
 		s.Upstreams[2].Asked()
 		names := platformNames("fourth")

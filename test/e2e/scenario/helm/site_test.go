@@ -30,13 +30,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // site is a cluster with the platform's Service range, and a workstation that has a copy of deploy/.
 type site struct {
 	*cluster.Cluster
@@ -49,9 +42,9 @@ func newSite(t *testing.T) site {
 	s := site{Cluster: cluster.Start(t, cluster.Options{ServiceRange: netip.MustParsePrefix("172.31.0.0/16")})}
 	s.Load(t, repository+":"+version.Number, image)
 	module, err := cluster.ModuleDir()
-	check(t, err)
-	check(t, os.CopyFS(filepath.Join(s.Dir(), "deploy"), os.DirFS(filepath.Join(module, "deploy"))))
-	check(t, os.CopyFS(filepath.Join(s.Dir(), "testdata"), os.DirFS("testdata")))
+	cluster.Check(t, err)
+	cluster.Check(t, os.CopyFS(filepath.Join(s.Dir(), "deploy"), os.DirFS(filepath.Join(module, "deploy"))))
+	cluster.Check(t, os.CopyFS(filepath.Join(s.Dir(), "testdata"), os.DirFS("testdata")))
 	s.platformValues = read(t, filepath.Join(module, "test/inputs/platform-values.yaml"))
 	return s
 }
@@ -59,13 +52,13 @@ func newSite(t *testing.T) site {
 func read(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	check(t, err)
+	cluster.Check(t, err)
 	return string(text)
 }
 
 func (s site) write(t *testing.T, path, text string) {
 	t.Helper()
-	check(t, os.WriteFile(filepath.Join(s.Dir(), path), []byte(text), 0o600))
+	cluster.Check(t, os.WriteFile(filepath.Join(s.Dir(), path), []byte(text), 0o600))
 }
 
 // step runs a subtest that the later ones build on.
@@ -103,7 +96,7 @@ func (s site) try(t *testing.T, argv ...string) (string, error) {
 func (s site) run(t *testing.T, argv ...string) string {
 	t.Helper()
 	out, err := s.try(t, argv...)
-	check(t, err)
+	cluster.Check(t, err)
 	return out
 }
 
@@ -136,7 +129,7 @@ type workspace struct {
 func (s site) workspace(t *testing.T, example, variables string) workspace {
 	t.Helper()
 	tofu, err := exec.LookPath("tofu")
-	check(t, err)
+	cluster.Check(t, err)
 	packages, err := filepath.Glob(filepath.Join(filepath.Dir(tofu), "../plugins/*/hashicorp/*/*/*"))
 	if err != nil || packages == nil {
 		t.Fatalf("no providers are beside %s; see docs/testing.md", tofu)
@@ -145,8 +138,8 @@ func (s site) workspace(t *testing.T, example, variables string) workspace {
 	for _, folder := range packages {
 		// They are filed under Terraform's registry, and tofu looks under the name of its own.
 		link := filepath.Join(mirror, "registry.opentofu.org", folder[strings.LastIndex(folder, "/hashicorp/"):])
-		check(t, os.MkdirAll(filepath.Dir(link), 0o755))
-		check(t, os.Symlink(folder, link))
+		cluster.Check(t, os.MkdirAll(filepath.Dir(link), 0o755))
+		cluster.Check(t, os.Symlink(folder, link))
 	}
 	s.write(t, ".tofurc", fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror))
 

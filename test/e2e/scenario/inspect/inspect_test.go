@@ -34,13 +34,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 type world struct {
 	*cluster.Cluster
 	program string
@@ -63,7 +56,7 @@ func TestInspect(t *testing.T) {
 
 	agent := manifests.Node{Image: agentImage, ServiceAddresses: []netip.Addr{w.KubeDNS()}, KernelCache: []string{"veth*"}}
 	manifest, err := agent.YAML()
-	check(t, err)
+	cluster.Check(t, err)
 	w.Apply(t, string(manifest))
 	w.AwaitPods(t, agentPods, len(w.Nodes))
 	w.AwaitDNS(t)
@@ -95,7 +88,7 @@ func expectWords(t *testing.T, output string, texts ...string) {
 func (w world) explain(t *testing.T, args ...string) string {
 	t.Helper()
 	output, err := w.keeldns(append([]string{"explain"}, args...)...)
-	check(t, err)
+	cluster.Check(t, err)
 	return output
 }
 
@@ -118,9 +111,9 @@ func (w world) testExplainThroughAgent(t *testing.T) {
 
 func (w world) testForbidden(t *testing.T) {
 	config, err := w.Kubeadm("kubeconfig", "user", "--client-name=viewer")
-	check(t, err)
+	cluster.Check(t, err)
 	path := filepath.Join(w.Dir(), "viewer.conf")
-	check(t, os.WriteFile(path, []byte(config), 0o600))
+	cluster.Check(t, os.WriteFile(path, []byte(config), 0o600))
 	w.Kubectl(t, "create", "clusterrolebinding", "viewer", "--clusterrole=view", "--user=viewer")
 	for _, command := range [][]string{{"explain", "kubernetes"}, {"top", "--once"}} {
 		w.Eventually(t, func() error { // The binding takes a moment.
@@ -138,12 +131,12 @@ func (w world) testForbidden(t *testing.T) {
 // testOtherUser has the agent's own user, as any pod on the host's network may.
 func (w world) testOtherUser(t *testing.T) {
 	program, err := os.ReadFile(w.program)
-	check(t, err)
+	cluster.Check(t, err)
 	node := w.Nodes[0]
-	check(t, os.WriteFile(node.Path("/run/keeldns-workstation"), program, 0o755))
+	cluster.Check(t, os.WriteFile(node.Path("/run/keeldns-workstation"), program, 0o755))
 	command := []string{"/run/keeldns-workstation", "explain", "--local", "--inspect.port=19253", apiName + "."}
 	_, err = node.Run("", command...)
-	check(t, err)
+	cluster.Check(t, err)
 	_, err = node.Run("", slices.Concat([]string{"setpriv", "--reuid=65532"}, command)...)
 	expectWords(t, fmt.Sprint(err), "the server lets only root look into it, and not user 65532")
 }
@@ -159,9 +152,9 @@ func (w world) expectFlood(t *testing.T, agents int, target probe.Target, tier t
 
 	began := time.Now()
 	output, err := w.keeldns("top", "-o", "json", "--window", "2s", "--limit", "100")
-	check(t, err)
+	cluster.Check(t, err)
 	var r top.Report
-	check(t, json.Unmarshal([]byte(output), &r))
+	cluster.Check(t, json.Unmarshal([]byte(output), &r))
 	t.Logf("after %.1f s:\n%+v\n%+v\n%+v", time.Since(began).Seconds(), r.Tiers, r.Workloads, r.Upstreams)
 	if r.Replicas != 2 || r.Agents != agents || len(r.Warnings) > 0 || len(r.Workloads) == 0 {
 		t.Fatalf("watched %d replicas and %d agents, want 2 and %d: %v", r.Replicas, r.Agents, agents, r.Warnings)
@@ -184,14 +177,14 @@ func (w world) expectFlood(t *testing.T, agents int, target probe.Target, tier t
 func (w world) flood(t *testing.T, client cluster.Client, plan probe.Plan) (stop func()) {
 	cmd := w.Control.Command("kubectl", "exec", "--stdin", client.Pod, "--", "/"+string(cluster.Go), "probe")
 	input, err := cmd.StdinPipe()
-	check(t, err)
+	cluster.Check(t, err)
 	output, err := cmd.StdoutPipe()
-	check(t, err)
-	check(t, cmd.Start())
-	check(t, json.NewEncoder(input).Encode(plan))
-	check(t, json.NewDecoder(output).Decode(new(probe.Report)))
+	cluster.Check(t, err)
+	cluster.Check(t, cmd.Start())
+	cluster.Check(t, json.NewEncoder(input).Encode(plan))
+	cluster.Check(t, json.NewDecoder(output).Decode(new(probe.Report)))
 	return func() {
 		input.Close()
-		check(t, cmd.Wait())
+		cluster.Check(t, cmd.Wait())
 	}
 }

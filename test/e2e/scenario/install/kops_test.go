@@ -25,7 +25,7 @@ func TestKops(t *testing.T) {
 	step(t, "render", func(t *testing.T) {
 		manifest := s.succeeds(t, file, "render")
 		_, err := s.Control.Run(manifest, "kubectl", "apply", "--filename=-")
-		check(t, err)
+		cluster.Check(t, err)
 		s.expectPods(t, cluster.DNSPods, 4, stockImage)
 		s.AwaitDNS(t)
 		s.expectDNS(t)

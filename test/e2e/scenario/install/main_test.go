@@ -55,7 +55,7 @@ func step(t *testing.T, name string, f func(*testing.T)) {
 
 func input(t *testing.T, name string) string {
 	text, err := os.ReadFile(filepath.Join("../../../inputs", name))
-	check(t, err)
+	cluster.Check(t, err)
 	return string(text)
 }
 
@@ -75,7 +75,7 @@ func (s site) try(file, line string) (string, error) {
 func (s site) succeeds(t *testing.T, file, line string, texts ...string) string {
 	t.Helper()
 	out, err := s.try(file, line)
-	check(t, err)
+	cluster.Check(t, err)
 	if !strings.HasPrefix(line, "render") {
 		t.Logf("keeldns %s\n%s", line, out)
 	}
@@ -107,7 +107,7 @@ func expectTexts(t *testing.T, out string, texts ...string) {
 func (s site) expectDNS(t *testing.T) {
 	t.Helper()
 	for _, n := range s.Nodes {
-		check(t, n.Client.Expect(cluster.Glibc, cluster.Host, "kubernetes.default", s.ServiceRange.Addr().Next().String()))
+		cluster.Check(t, n.Client.Expect(cluster.Glibc, cluster.Host, "kubernetes.default", s.ServiceRange.Addr().Next().String()))
 		if found, err := n.Client.Resolve(cluster.Musl, cluster.Host, outsideName); err != nil || !slices.Contains(found, upstream.Address(outsideName, 0).String()) {
 			t.Fatalf("%s is %v on %s, with error %v", outsideName, found, n.Name, err)
 		}
@@ -140,11 +140,4 @@ func (s site) expectNoOperator(t *testing.T) {
 		}
 		return nil
 	})
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -17,7 +17,7 @@ func TestRKE(t *testing.T) {
 	step(t, "render", func(t *testing.T) {
 		manifest := s.succeeds(t, file, "render --image "+image, "--cluster-dns="+agentAddress)
 		_, err := s.Control.Run(manifest, "kubectl", "apply", "--filename=-")
-		check(t, err)
+		cluster.Check(t, err)
 		s.expectPods(t, cluster.DNSPods, 2, image)
 		s.expectPods(t, agentPods, len(s.Nodes), image)
 		s.AwaitDNS(t)

@@ -38,7 +38,7 @@ const (
 func TestLargeCluster(t *testing.T) {
 	s := start(t, cluster.Options{})
 	client, err := kube.New(s.Config)
-	check(t, err)
+	cluster.Check(t, err)
 	operator := func(t *testing.T, line string) {
 		s.Kubectl(t, strings.Fields(line+" --namespace=coredns-system deployment/coredns-operator")...)
 	}
@@ -85,12 +85,12 @@ func TestLargeCluster(t *testing.T) {
 func (s site) operatorOnDisk(t *testing.T) (path string) {
 	running := s.Process(t, s.AwaitPods(t, operatorPods, 1)[0])
 	program, err := os.ReadFile(running.Node.Path(fmt.Sprintf("/proc/%d/root/manager", running.PID)))
-	check(t, err)
+	cluster.Check(t, err)
 	path = filepath.Join(s.Dir(), "manager")
-	check(t, os.WriteFile(path, program, 0o755))
+	cluster.Check(t, os.WriteFile(path, program, 0o755))
 	file, err := os.Open(path)
-	check(t, err)
-	check(t, errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close()))
+	cluster.Check(t, err)
+	cluster.Check(t, errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close()))
 	return path
 }
 
@@ -108,7 +108,7 @@ func createAll[T any](t *testing.T, client *kube.Client, path string, count int,
 				SetHeader("Accept", "application/vnd.kubernetes.protobuf").Body(body).Do(t.Context()).Error()
 		})
 	}
-	check(t, creating.Wait())
+	cluster.Check(t, creating.Wait())
 	t.Logf("%d objects at %s in %.0f s", count, path, time.Since(began).Seconds())
 }
 
@@ -194,7 +194,7 @@ var (
 func (s site) expectNoWrites(t *testing.T, client *kube.Client) {
 	metrics := func(path string, lines *regexp.Regexp) []string {
 		text, err := client.Request(http.MethodGet).AbsPath(path, "metrics").DoRaw(t.Context())
-		check(t, err)
+		cluster.Check(t, err)
 		return lines.FindAllString(string(text), -1)
 	}
 	written := func() []string {

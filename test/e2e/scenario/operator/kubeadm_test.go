@@ -34,7 +34,7 @@ func TestHighlyAvailableOverKubeadm(t *testing.T) {
 		s.Kubectl(t, "delete", "pods", "--namespace=coredns-system", "--all", "--wait=false")
 		s.await(t, "a new revision", func(status *v1alpha1.Status) bool { return ready(status) && status.Revision != before })
 		replicas = s.awaitSpread(t, image)
-		check(t, s.Nodes[0].Client.Expect(cluster.Go, cluster.Host, "added.test.", "192.0.2.7"))
+		cluster.Check(t, s.Nodes[0].Client.Expect(cluster.Go, cluster.Host, "added.test.", "192.0.2.7"))
 	})
 	unchanged := func(t *testing.T) {
 		if now := s.awaitSpread(t, image); now != replicas {
@@ -53,7 +53,7 @@ func TestHighlyAvailableOverKubeadm(t *testing.T) {
 	})
 	s.lossless(t, "kubeadm", func(t *testing.T) {
 		_, err := s.Kubeadm("init", "phase", "addon", "coredns")
-		check(t, err)
+		cluster.Check(t, err)
 		s.expectUpgradeChecksToPass(t)
 		s.awaitReady(t)
 		unchanged(t)
@@ -101,10 +101,10 @@ func (s site) expectUpgradeChecksToPass(t *testing.T) {
 	s.kubectl(t, "cordon --selector=!absent")
 	defer s.kubectl(t, "uncordon --selector=!absent")
 	_, err := s.Kubeadm("init", "phase", "upload-config", "all")
-	check(t, err)
+	cluster.Check(t, err)
 	plan := func() string {
 		version, err := s.Control.Run("", "kubeadm", "version", "--output=short")
-		check(t, err)
+		cluster.Check(t, err)
 		out, err := s.Control.Run("", "kubeadm", "upgrade", "plan", strings.TrimSpace(version), "--ignore-preflight-errors=CreateJob")
 		if err != nil {
 			out += err.Error()

@@ -81,7 +81,7 @@ func (s site) kubectl(t *testing.T, line string, more ...string) string {
 func (s site) keeldns(t *testing.T, file, line string) {
 	t.Helper()
 	out, err := s.Control.Run(file, append([]string{s.Program(t)}, strings.Fields(line)...)...)
-	check(t, err)
+	cluster.Check(t, err)
 	t.Logf("keeldns %s\n%s", line, out)
 }
 
@@ -145,7 +145,7 @@ func (s site) corefile(t *testing.T) string {
 func (s site) setCorefile(t *testing.T, text string) {
 	t.Helper()
 	patch, err := json.Marshal(map[string]map[string]string{"data": {"Corefile": text}})
-	check(t, err)
+	cluster.Check(t, err)
 	s.kubectl(t, "patch configmap coredns --type=merge --patch", string(patch))
 }
 
@@ -174,13 +174,6 @@ func (s site) awaitGone(t *testing.T) { s.AwaitPods(t, "k8s-app=kube-dns-leaving
 
 func file(t *testing.T, path string) string {
 	text, err := os.ReadFile("../../../../" + path)
-	check(t, err)
+	cluster.Check(t, err)
 	return string(text)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

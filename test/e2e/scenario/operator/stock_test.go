@@ -40,7 +40,7 @@ func TestStockEngine(t *testing.T) {
 		before := s.kubectl(t, "get deployment coredns --output=jsonpath={.spec}")
 		generation := s.kubectl(t, "get deployment coredns --output=jsonpath={.metadata.generation}")
 		_, err := s.Kubeadm("init", "phase", "addon", "coredns")
-		check(t, err)
+		cluster.Check(t, err)
 		began := time.Now()
 		s.expect(t, "get deployment coredns --output=jsonpath={.spec}", before)
 		if took := time.Since(began); took > 10*time.Second {
