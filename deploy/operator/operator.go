@@ -16,8 +16,8 @@ const (
 	Name      = "coredns-operator"
 )
 
-// placeholder stands for the image in operator.yaml.
-const placeholder = "KEELDNS_IMAGE"
+// Placeholder stands for the image in operator.yaml.
+const Placeholder = "KEELDNS_IMAGE"
 
 var (
 	//go:embed addons.x-k8s.io_coredns.yaml
@@ -39,6 +39,6 @@ func Manifest(image string) ([]byte, error) {
 		return nil, err
 	}
 	separator := []byte("---\n")
-	filled := bytes.ReplaceAll(operator, []byte(placeholder), quoted)
+	filled := bytes.ReplaceAll(operator, []byte(Placeholder), quoted)
 	return slices.Concat(bytes.TrimPrefix(definition, separator), separator, serverRole, separator, filled), nil
 }

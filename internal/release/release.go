@@ -27,9 +27,6 @@ const (
 	Checksums        = "SHA256SUMS"
 )
 
-// imagePlaceholder stays in the manifest of a release whose image has no name.
-const imagePlaceholder = "KEELDNS_IMAGE"
-
 // Platform is a system that keeldns runs on.
 type Platform struct{ OS, Arch string }
 
@@ -64,7 +61,7 @@ func (p Plan) Build(ctx context.Context) ([]image.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	manifest, err := operator.Manifest(cmp.Or(p.Image.String(), imagePlaceholder))
+	manifest, err := operator.Manifest(cmp.Or(p.Image.String(), operator.Placeholder))
 	if err != nil {
 		return nil, err
 	}

@@ -101,7 +101,7 @@ func TestTwoCheckoutsGiveTheSameBytes(t *testing.T) {
 }
 
 func TestImageName(t *testing.T) {
-	for about, name := range map[string]string{"given": "images.test/keeldns:1", "left out": imagePlaceholder} {
+	for about, name := range map[string]string{"given": "images.test/keeldns:1", "left out": "KEELDNS_IMAGE"} {
 		t.Run(about, func(t *testing.T) {
 			p := plan(t, nil)
 			if tag, err := image.ParseTag(name); err == nil {
