@@ -20,15 +20,22 @@ func Read(path string, limit int) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	return Decode(file, path, limit)
+	var text strings.Builder
+	if info, err := file.Stat(); err == nil {
+		text.Grow(int(min(info.Size(), int64(limit)+1)))
+	}
+	return decode(&text, file, path, limit)
 }
 
 // Decode returns text as UTF-8 with LF line ends and no byte order mark. It refuses more than limit bytes.
 // The name is for errors.
 func Decode(r io.Reader, name string, limit int) (string, error) {
-	var text strings.Builder
+	return decode(new(strings.Builder), r, name, limit)
+}
+
+func decode(text *strings.Builder, r io.Reader, name string, limit int) (string, error) {
 	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-	if _, err := io.Copy(&text, io.LimitReader(decoded, int64(limit)+1)); err != nil {
+	if _, err := io.Copy(text, io.LimitReader(decoded, int64(limit)+1)); err != nil {
 		return "", err
 	}
 	if text.Len() > limit {

@@ -2,8 +2,10 @@
 package commands_test
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -64,13 +66,41 @@ func BenchmarkExplain(b *testing.B) {
 		for n := range size.services {
 			cluster = append(cluster, objects.Service(n), objects.EndpointSlice(n, 0))
 		}
-		files := map[string]string{"Corefile": corefile(size.rules, ""), "cluster.yaml": format(b, cluster...)}
-		for _, c := range []struct{ name, asked, want string }{{"found", "svc-7.ns-7", objects.ServiceIP(7).String()}, {"missing", "scv-7.ns-7.svc.cluster.local.", "NXDOMAIN"}} {
+		documents, list := format(b, cluster...), dumped(cluster)
+		asJSON, err := json.Marshal(list)
+		if err != nil {
+			b.Fatal(err)
+		}
+		found := objects.ServiceIP(7).String()
+		for _, c := range []struct{ name, objects, asked, want string }{
+			{"found", documents, "svc-7.ns-7", found},
+			{"missing", documents, "scv-7.ns-7.svc.cluster.local.", "NXDOMAIN"},
+			{"list", format(b, list), "svc-7.ns-7", found},
+			{"json", string(asJSON), "svc-7.ns-7", found},
+		} {
 			b.Run(size.name+"/"+c.name, func(b *testing.B) {
-				run(b, files, "explain", c.asked, "-conf", "Corefile", "-objects", "cluster.yaml", "--expect", c.want)
+				files := map[string]string{"Corefile": corefile(size.rules, ""), "cluster": c.objects}
+				run(b, files, "explain", c.asked, "-conf", "Corefile", "-objects", "cluster", "--expect", c.want)
 			})
 		}
 	}
+}
+
+// dumped gives the objects what an API server adds, and puts them in a List, as kubectl get --show-managed-fields does.
+func dumped(all []objects.Object) objects.Object {
+	managed := objects.Fields{"f:metadata": objects.Fields{"f:labels": objects.Fields{".": struct{}{}, "f:app": struct{}{}}}}
+	for _, field := range strings.Fields("addressType endpoints ports selector sessionAffinity type") {
+		managed["f:"+field] = struct{}{}
+	}
+	for n, o := range all {
+		maps.Copy(o["metadata"].(objects.Fields), objects.Fields{
+			"uid": fmt.Sprintf("%036x", n), "resourceVersion": fmt.Sprint(n), "creationTimestamp": "2026-01-01T00:00:00Z",
+			"managedFields": []objects.Fields{
+				{"apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": managed, "manager": "kube-controller-manager", "operation": "Update"},
+			},
+		})
+	}
+	return objects.Object{"apiVersion": "v1", "kind": "List", "items": all}
 }
 
 func format(b *testing.B, list ...objects.Object) string {

@@ -19,7 +19,8 @@ import (
 // MaxSize bounds all the files together. It holds some 10,000 Services with their endpoints.
 const MaxSize = 32 << 20
 
-// largeLoad leaves enough garbage to be worth giving back, which an idle process would not do for minutes.
+// largeLoad is more than people write by hand. It is worth decoding in bulk, and leaves enough garbage to be worth giving
+// back, which an idle process would not do for minutes.
 const largeLoad = 1 << 20
 
 // nameLabel is what the API server gives every Namespace.
@@ -27,27 +28,49 @@ const nameLabel = "kubernetes.io/metadata.name"
 
 // Load makes the Store hold what a file or folder does. After an error the Store is as it was.
 func Load(path string, store *cluster.Store) error {
-	files, err := filesOf(path)
+	files, size, err := readFiles(path)
 	if err != nil {
 		return err
 	}
-	objects, size := objectSet{}, 0
-	for _, file := range files {
-		text, err := textfile.Read(file, MaxSize)
-		if err != nil {
-			return err
-		}
-		if size += len(text); size > MaxSize {
-			return fmt.Errorf("the files in %s are larger than the limit of %d MiB", path, MaxSize>>20)
-		}
-		if err := objects.read(text, strings.EqualFold(filepath.Ext(file), ".json")); err != nil {
-			return fmt.Errorf("%s:%w", file, err)
-		}
-	}
 	if size > largeLoad {
 		defer debug.FreeOSMemory()
+		decodeInBulk(files, store.Scope())
+	}
+	objects := objectSet{}
+	for _, f := range files {
+		if objects.addPieces(f.pieces) {
+			continue
+		}
+		if err := objects.read(f.text, f.namedJSON()); err != nil {
+			return fmt.Errorf("%s:%w", f.path, err)
+		}
 	}
 	return objects.apply(store)
+}
+
+type file struct {
+	path, text string
+	pieces     []*piece // None, unless it was decoded in bulk.
+}
+
+func (f file) namedJSON() bool { return strings.EqualFold(filepath.Ext(f.path), ".json") }
+
+func readFiles(path string) (files []file, size int, err error) {
+	paths, err := filesOf(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, each := range paths {
+		text, err := textfile.Read(each, MaxSize)
+		if err != nil {
+			return nil, 0, err
+		}
+		if size += len(text); size > MaxSize {
+			return nil, 0, fmt.Errorf("the files in %s are larger than the limit of %d MiB", path, MaxSize>>20)
+		}
+		files = append(files, file{path: each, text: text})
+	}
+	return files, size, nil
 }
 
 // filesOf returns the path itself, or the manifests in it in order of their names.
@@ -92,19 +115,22 @@ func (set objectSet) read(text string, isJSON bool) error {
 	return each(text, func(d document) error { return set.add(d, "", 0) })
 }
 
+// header says what a document is.
+type header struct {
+	Kind       string
+	APIVersion string `yaml:"apiVersion"`
+}
+
 // maxListDepth stops a YAML list that holds itself.
 const maxListDepth = 4
 
 // add adds an object, or the members of a list. Those of a typed list, such as a PodList, need not give their kind.
 func (set objectSet) add(d document, implied string, depth int) error {
-	var header struct {
-		Kind       string
-		APIVersion string `yaml:"apiVersion"`
-	}
-	if err := d.decode(&header); err != nil {
+	var h header
+	if err := d.decode(&h); err != nil {
 		return err
 	}
-	name := cmp.Or(header.Kind, implied)
+	name := cmp.Or(h.Kind, implied)
 	member, isList := strings.CutSuffix(name, "List")
 	kind, known := cluster.ParseKind(member)
 	switch {
@@ -112,7 +138,7 @@ func (set objectSet) add(d document, implied string, depth int) error {
 		return &lineError{d.line(), "the object has no kind"}
 	case name == "List", isList && known:
 		return set.addList(d, member, depth)
-	case !known || !inGroup(kind, header.APIVersion):
+	case !known || !inGroup(kind, h.APIVersion):
 		return nil
 	}
 	var m Manifest
