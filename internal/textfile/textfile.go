@@ -3,6 +3,7 @@ package textfile
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"os"
@@ -49,6 +50,23 @@ func size(bytes int) string {
 		return fmt.Sprintf("%d MiB", bytes>>20)
 	}
 	return fmt.Sprintf("%d bytes", bytes)
+}
+
+// Digest tells one content from another.
+type Digest [sha256.Size]byte
+
+// DigestOf returns that of the texts, end to end.
+func DigestOf(texts ...string) (digest Digest) {
+	sum, chunk := sha256.New(), make([]byte, 4<<10) // A large text is not copied whole.
+	for _, text := range texts {
+		for text != "" {
+			n := copy(chunk, text)
+			sum.Write(chunk[:n])
+			text = text[n:]
+		}
+	}
+	sum.Sum(digest[:0])
+	return digest
 }
 
 // Stamp tells one state of a file from another. Take it before reading the file.

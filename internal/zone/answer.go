@@ -1,6 +1,7 @@
 package zone
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/miekg/dns"
@@ -30,7 +31,7 @@ func (z *Zone) answer(q *pipeline.Query, m match, plugin string) *pipeline.Answe
 	r := reply{Answer: q.Authoritative(plugin, dns.RcodeSuccess), q: q, zone: z}
 	r.resolve(m)
 	for _, owner := range r.proofs {
-		r.add(&r.Ns, z.nodes[owner], dns.TypeNSEC)
+		r.add(&r.Ns, owner, dns.TypeNSEC)
 	}
 	return r.Answer
 }
@@ -57,7 +58,7 @@ func (r *reply) resolve(m match) {
 // it is a question for the whole server, where another zone or directive may have it.
 func (z *Zone) findTarget(name string, qtype uint16) match {
 	if !dnsname.Under(name, z.origin) {
-		return match{exists, name, z.nodes[name]}
+		return match{exists, name, z.node(name)}
 	}
 	if m := z.find(name, qtype); m.outcome == exists || m.outcome == delegated {
 		return m
@@ -70,9 +71,9 @@ func (r *reply) step(name string, m match) (target string) {
 	switch m.outcome {
 	case delegated:
 		r.Authoritative = len(r.Msg.Answer) > 0
-		r.add(&r.Ns, m.node, dns.TypeNS)
+		r.add(&r.Ns, m.owner, dns.TypeNS)
 		if r.q.DO {
-			r.add(&r.Ns, m.node, dns.TypeDS)
+			r.add(&r.Ns, m.owner, dns.TypeDS)
 		}
 		r.addGlue(m)
 		return ""
@@ -91,7 +92,7 @@ func (r *reply) step(name string, m match) (target string) {
 	if besideAlias := (wanted == dns.TypeRRSIG || wanted == dns.TypeNSEC) && m.node.has(wanted); !besideAlias && m.node.has(dns.TypeCNAME) {
 		wanted = dns.TypeCNAME
 	}
-	added := r.add(&r.Msg.Answer, m.node, wanted)
+	added := r.add(&r.Msg.Answer, m.owner, wanted)
 	if m.outcome == wildcard {
 		for _, rr := range added {
 			rr.Header().Name = name
@@ -113,7 +114,7 @@ func (r *reply) step(name string, m match) (target string) {
 
 // redirect follows a DNAME (RFC 6672).
 func (r *reply) redirect(name string, m match) (target string) {
-	dname := r.add(&r.Msg.Answer, m.node, dns.TypeDNAME)[0].(*dns.DNAME)
+	dname := r.add(&r.Msg.Answer, m.owner, dns.TypeDNAME)[0].(*dns.DNAME)
 	target, fits := canonical(dnsname.Join(dnsname.Relative(name, m.owner), dname.Target))
 	switch {
 	case !fits:
@@ -145,7 +146,7 @@ func (r *reply) lookUp(target string) {
 		r.confirm()
 	}
 	for _, rr := range found.Ns {
-		if owner := rr.Header().Name; rrtype(rr) == dns.TypeNSEC && r.zone.nodes[owner].has(dns.TypeNSEC) {
+		if owner := rr.Header().Name; rr.Header().Rrtype == dns.TypeNSEC && r.zone.node(owner).has(dns.TypeNSEC) {
 			r.prove(owner)
 		}
 	}
@@ -153,7 +154,7 @@ func (r *reply) lookUp(target string) {
 
 // confirm completes a positive answer with the zone's name servers, and the addresses of the hosts that it names.
 func (r *reply) confirm() {
-	r.add(&r.Ns, r.zone.nodes[r.zone.origin], dns.TypeNS)
+	r.add(&r.Ns, r.zone.origin, dns.TypeNS)
 	seen := map[string]bool{}
 	for _, rr := range r.Msg.Answer {
 		if host := dnsname.Canonical(serviceHost(rr)); host != "." && !seen[host] && dnsname.Under(host, r.zone.origin) {
@@ -179,7 +180,7 @@ func serviceHost(rr dns.RR) string {
 
 func (r *reply) deny(rcode int) {
 	r.Rcode = rcode
-	r.add(&r.Ns, r.zone.nodes[r.zone.origin], dns.TypeSOA)
+	r.add(&r.Ns, r.zone.origin, dns.TypeSOA)
 }
 
 // prove notes that the answer needs the NSEC record which matches or covers a name.
@@ -194,8 +195,8 @@ func (r *reply) prove(name string) {
 
 // addGlue adds the addresses of the name servers that lie below the name which they serve.
 func (r *reply) addGlue(m match) {
-	for _, rr := range m.node.set(dns.TypeNS) {
-		if host := rr.(*dns.NS).Ns; dnsname.Under(host, m.owner) {
+	for _, server := range m.node.set(dns.TypeNS) {
+		if host := r.zone.unpack(m.owner, server).(*dns.NS).Ns; dnsname.Under(host, m.owner) {
 			r.addAddresses(host)
 		}
 	}
@@ -203,21 +204,22 @@ func (r *reply) addGlue(m match) {
 
 func (r *reply) addAddresses(host string) {
 	if len(r.Extra) < maxSet {
-		r.add(&r.Extra, r.zone.nodes[host], dns.TypeA)
-		r.add(&r.Extra, r.zone.nodes[host], dns.TypeAAAA)
+		r.add(&r.Extra, host, dns.TypeA)
+		r.add(&r.Extra, host, dns.TypeAAAA)
 	}
 }
 
 // add copies a record set into a section, with its signatures if the client wants them, and returns the copies.
-func (r *reply) add(section *[]dns.RR, n node, wanted uint16) []dns.RR {
+func (r *reply) add(section *[]dns.RR, owner string, wanted uint16) []dns.RR {
+	n := r.zone.node(owner)
 	start, set := len(*section), n.set(wanted)
-	for _, rr := range set[:min(len(set), maxSet)] {
-		*section = append(*section, dns.Copy(rr))
+	for _, member := range set[:min(len(set), maxSet)] {
+		*section = append(*section, r.zone.unpack(owner, member))
 	}
 	if r.q.DO && len(set) > 0 {
-		for _, rr := range n.set(dns.TypeRRSIG) {
-			if rr.(*dns.RRSIG).TypeCovered == wanted {
-				*section = append(*section, dns.Copy(rr))
+		for _, signature := range n.set(dns.TypeRRSIG) {
+			if covered := binary.BigEndian.Uint16(r.zone.dataOf(signature)); covered == wanted {
+				*section = append(*section, r.zone.unpack(owner, signature))
 			}
 		}
 	}

@@ -121,7 +121,7 @@ func (s *Server) closest(q *pipeline.Query) (origin string, z *Zone) {
 		if found, ok := s.zones[name]; ok {
 			// The DS records of an apex belong to the parent, if that is here too and has them.
 			if origin != "" {
-				if found != nil && found.nodes[q.Name].has(dns.TypeDS) {
+				if found != nil && found.node(q.Name).has(dns.TypeDS) {
 					return name, found
 				}
 				break
@@ -182,6 +182,6 @@ func (s *Server) Zone(q *pipeline.Query) (*dns.SOA, iter.Seq[dns.RR], error) {
 	case z == nil:
 		return nil, nil, errNotLoaded
 	default:
-		return new(*z.soa), z.records, nil
+		return new(*z.soa), z.contents, nil
 	}
 }

@@ -3,7 +3,6 @@ package zone
 
 import (
 	"bytes"
-	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -18,22 +17,40 @@ import (
 type Zone struct {
 	origin string
 	soa    *dns.SOA
-	// nodes has an empty entry for each name that exists only because others lie below it. It also has the names
-	// outside the zone that the file gave, which only a CNAME can lead to.
-	nodes map[string]node
+	// index gives each name's place in nodes. It also has the names outside the zone that the file gave, which only a
+	// CNAME can lead to.
+	index   map[string]uint32
+	nodes   []span // Of records.
+	records []record
+	data    []byte
 	// chain lists the owners of NSEC records, in canonical order.
 	chain []orderedName
 }
 
-// node is the records of one name, sorted by type and then in the order of the file.
-type node []dns.RR
+// span is a part of a list.
+type span struct{ from, to uint32 }
 
-func rrtype(rr dns.RR) uint16 { return rr.Header().Rrtype }
+// emptyNode is the node of each name that exists only because others lie below it.
+const emptyNode = 0
+
+// node is the records of one name, sorted by type and then in the order of the file.
+type node []record
+
+// lookUp returns a name's records, and whether it exists.
+func (z *Zone) lookUp(name string) (n node, found bool) {
+	number, found := z.index[name]
+	return z.records[z.nodes[number].from:z.nodes[number].to], found
+}
+
+func (z *Zone) node(name string) node {
+	n, _ := z.lookUp(name)
+	return n
+}
 
 // set returns the records of one type.
-func (n node) set(wanted uint16) []dns.RR {
-	n = n[sort.Search(len(n), func(i int) bool { return rrtype(n[i]) >= wanted }):]
-	return n[:sort.Search(len(n), func(i int) bool { return rrtype(n[i]) > wanted })]
+func (n node) set(wanted uint16) node {
+	n = n[sort.Search(len(n), func(i int) bool { return n[i].rrtype >= wanted }):]
+	return n[:sort.Search(len(n), func(i int) bool { return n[i].rrtype > wanted })]
 }
 
 func (n node) has(wanted uint16) bool { return len(n.set(wanted)) > 0 }
@@ -61,7 +78,7 @@ func (z *Zone) find(name string, qtype uint16) match {
 	// Going up, a cut or a DNAME overrides whatever was found below it.
 	m, enclosed := match{outcome: missing}, false
 	for owner := name; ; owner = dnsname.Parent(owner) {
-		if n, ok := z.nodes[owner]; ok {
+		if n, ok := z.lookUp(owner); ok {
 			switch {
 			case owner != name && n.has(dns.TypeDNAME):
 				m = match{redirected, owner, n}
@@ -79,7 +96,7 @@ func (z *Zone) find(name string, qtype uint16) match {
 		}
 	}
 	if m.outcome == missing {
-		if n, ok := z.nodes[dnsname.Join("*", m.owner)]; ok {
+		if n, ok := z.lookUp(dnsname.Join("*", m.owner)); ok {
 			return match{wildcard, dnsname.Join("*", m.owner), n}
 		}
 	}
@@ -98,14 +115,14 @@ func (z *Zone) covering(name string) (owner string) {
 	return z.chain[i].name
 }
 
-// records ranges over copies of all the zone's records but its SOA, in canonical order.
-func (z *Zone) records(yield func(dns.RR) bool) {
-	for _, owner := range inOrder(maps.Keys(z.nodes)) {
+// contents ranges over copies of all the zone's records but its SOA, in canonical order.
+func (z *Zone) contents(yield func(dns.RR) bool) {
+	for _, owner := range inOrder(maps.Keys(z.index)) {
 		if !dnsname.Under(owner.name, z.origin) {
 			continue
 		}
-		for _, rr := range z.nodes[owner.name] {
-			if rrtype(rr) != dns.TypeSOA && !yield(dns.Copy(rr)) {
+		for _, r := range z.node(owner.name) {
+			if r.rrtype != dns.TypeSOA && !yield(z.unpack(owner.name, r)) {
 				return
 			}
 		}
@@ -147,24 +164,4 @@ func inOrder(names iter.Seq[string]) (all []orderedName) {
 	}
 	slices.SortFunc(all, orderedName.compare)
 	return all
-}
-
-// tidied sorts a node, and drops repeated records, which RFC 2181 forbids in an answer.
-func (n node) tidied() node {
-	slices.SortStableFunc(n, func(a, b dns.RR) int { return cmp.Compare(rrtype(a), rrtype(b)) })
-	kept := n[:0]
-	for rest := n; len(rest) > 0; {
-		set := rest.set(rrtype(rest[0]))
-		if rest = rest[len(set):]; len(set) == 1 {
-			kept = append(kept, set[0])
-			continue
-		}
-		seen := map[string]bool{}
-		for _, rr := range set {
-			if data := rr.String()[len(rr.Header().String()):]; !seen[data] {
-				seen[data], kept = true, append(kept, rr)
-			}
-		}
-	}
-	return kept
 }

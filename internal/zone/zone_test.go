@@ -88,8 +88,8 @@ func TestProblems(t *testing.T) {
 func TestRecordsAreBoundedHoweverTheyAreMade(t *testing.T) {
 	l := newLoader(memory{files: map[string]string{"db": zonetest.Text(1, "$GENERATE 1-65535 a$ A 192.0.2.1")}}, "db", "test.")
 	l.wireSize = maxSize - 1000
-	if err := l.load(); fmt.Sprint(err) != "db: the zone's records are larger than the limit of 64 MiB" || len(l.zone.nodes) > 100 {
-		t.Errorf("read %d names: %v", len(l.zone.nodes), err)
+	if err := l.load(); fmt.Sprint(err) != "db: the zone's records are larger than the limit of 64 MiB" || len(l.builder.runs) > 100 {
+		t.Errorf("read %d names: %v", len(l.builder.runs), err)
 	}
 }
 
@@ -98,8 +98,40 @@ func TestNoBreakSpacesSeparateFieldsButStayInText(t *testing.T) {
 	if problems != "" {
 		t.Fatal(problems)
 	}
-	if got, want := fmt.Sprint(z.nodes["a.test."]), "[a.test.\t5\tIN\tTXT\t\"x\\194\\160y\"]"; got != want {
+	if got, want := z.unpack("a.test.", z.node("a.test.")[0]).String(), "a.test.\t5\tIN\tTXT\t\"x\\194\\160y\""; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestRecordsComeBackAsTheyWereWritten(t *testing.T) {
+	for _, data := range []string{
+		`AAAA ::ffff:192.0.2.1`, `TXT "a\"b\\c\000" ""`, `CAA 0 issue "a\\b\"\255"`, `URI 1 2 "a\\b"`, `PTR A\.b.Test.`, `SRV 1 2 3 .`,
+		`NAPTR 1 2 "u" "s" "!^(.*)$!\\1!" .`, `HTTPS 1 . port=1 alpn="h2,a\\,b" ipv6hint=::1 key999="\\x"`, `HINFO "a\\" b`,
+		`LOC 1 2 3 N 4 5 6 E 7m`, `APL 1:192.0.2.0/24 !2:2001:db8::/32`, `NSEC b A TYPE999`, `TYPE999 \# 2 5c00`, `SSHFP 1 1 ab`,
+		`RRSIG A 13 2 5 20300101000000 20200101000000 1 test. AAAA`, `IPSECKEY 1 3 2 gw.test. AAAA`, `NULL \# 2 5c00`,
+	} {
+		z, problems := read(zonetest.Text(1, "a "+data), "")
+		if problems != "" {
+			t.Errorf("%s: %s", data, problems)
+			continue
+		}
+		written, _ := dns.NewZoneParser(strings.NewReader("a 5 "+data+"\n"), "test.", "").Next()
+		got, err := (&dns.Msg{Answer: []dns.RR{z.unpack("a.test.", z.node("a.test.")[0])}}).Pack()
+		if want, _ := (&dns.Msg{Answer: []dns.RR{written}}).Pack(); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s:\n got %x, %v\nwant %x", data, got, err, want)
+		}
+	}
+}
+
+func TestScatteredRecordsKeepTheirOrderAndLoseRepeats(t *testing.T) {
+	z, problems := read(zonetest.Text(1, "b.a TXT x\nb.a A 192.0.2.9\na A 192.0.2.2\nB.a A 192.0.2.1\nb.a 7 A 192.0.2.9\nd.c TXT y"), "")
+	var got []string
+	for rr := range z.contents {
+		got = append(got, strings.Join(strings.Fields(rr.String()), " "))
+	}
+	want := []string{"a.test. 5 IN A 192.0.2.2", "b.a.test. 5 IN A 192.0.2.9", "b.a.test. 5 IN A 192.0.2.1", `b.a.test. 5 IN TXT "x"`}
+	if n, found := z.lookUp("c.test."); problems != "" || !slices.Equal(got[len(got)-5:len(got)-1], want) || !found || len(n) > 0 {
+		t.Errorf("got %q, %s", got, problems)
 	}
 }
 
@@ -129,7 +161,7 @@ func FuzzLoad(f *testing.F) {
 		if z == nil {
 			return
 		}
-		for rr := range z.records {
+		for rr := range z.contents {
 			if _, err := (&dns.Msg{Answer: []dns.RR{rr}}).Pack(); err != nil {
 				t.Errorf("cannot send %q: %v", rr, err)
 			}
