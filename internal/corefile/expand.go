@@ -66,6 +66,7 @@ const (
 )
 
 func (x *expander) expand(tokens []token) {
+	x.tokens = slices.Grow(x.tokens, min(len(tokens), MaxWords))
 	for len(tokens) > 0 && x.spend(tokens[0].Pos, len(tokens[0].text)+1, 1) {
 		t := tokens[0]
 		t.text = x.fill(t)

@@ -1,6 +1,7 @@
 package corefile
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/coredns/caddy/caddyfile"
@@ -24,6 +25,11 @@ func lex(file, text string, report *Report) (tokens []token, ok bool) {
 		rest, restLine   = text, 1
 		lastLine, indent = 0, int32(0)
 	)
+	count := 0
+	for ahead := lexer; ahead.Next(); {
+		count++
+	}
+	tokens = make([]token, 0, count)
 	for lexer.Next() {
 		t := token{Pos: Pos{file, lexer.Line()}, text: lexer.Val(), startsLine: lexer.Line() > lastLine}
 		if t.startsLine {
@@ -72,6 +78,9 @@ func indentOf(line string) int32 {
 
 // splitGluedBraces reports "word{" at the end of a line, and goes on as if there were a space.
 func splitGluedBraces(tokens []token, report *Report) []token {
+	if !slices.ContainsFunc(tokens, func(t token) bool { return len(t.text) > 1 && strings.HasSuffix(t.text, "{") }) {
+		return tokens
+	}
 	split := make([]token, 0, len(tokens))
 	for i, t := range tokens {
 		word, glued := strings.CutSuffix(t.text, "{")

@@ -81,8 +81,9 @@ func (g *Generation) WhenServing(work func(ctx context.Context)) {
 
 // OnEnd calls release when the Generation ends.
 func (g *Generation) OnEnd(release func()) {
-	g.Go(func(ctx context.Context) {
-		<-ctx.Done()
+	g.tasks.Add(1)
+	context.AfterFunc(g.Context, func() { // No goroutine waits meanwhile, of which each server block would have several.
+		defer g.tasks.Done()
 		release()
 	})
 }

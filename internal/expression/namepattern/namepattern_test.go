@@ -19,6 +19,7 @@ func TestFutile(t *testing.T) {
 		"one branch in capitals":  {`A|b`, ".", ""},
 		"root":                    {`^\.$`, ".", ""},
 		"capitals":                {`Example\.org`, ".", "names are matched in lower-case ASCII"},
+		"not ASCII":               {`büro`, ".", "names are matched in lower-case ASCII"},
 		"class of capitals":       {`^[A-Z]+\.`, ".", "names are matched in lower-case ASCII"},
 		"no final dot":            {`^(.*)\.example\.org$`, ".", "names are matched with their final dot"},
 		"other zone":              {`\.example\.com\.$`, "example.org.", "only names in example.org. get here"},

@@ -10,7 +10,10 @@ import (
 
 // Futile says why the expression matches no name in the zones, and what to do about it. Both are empty if it may.
 func (r *Regexp) Futile(zones dnsname.Zones) (cause, fix string) {
-	program, err := syntax.Compile(r.tree.Simplify())
+	if r.matchesExample(zones) {
+		return "", ""
+	}
+	program, err := syntax.Compile(treeOf(r.compiled).Simplify())
 	switch {
 	case err != nil || slices.ContainsFunc(zones, func(zone string) bool { return reaches(program, zone) }):
 		return "", ""
@@ -20,6 +23,15 @@ func (r *Regexp) Futile(zones dnsname.Zones) (cause, fix string) {
 		return "names are matched with their final dot", `end the expression with \.$`
 	}
 	return "names are matched in lower-case ASCII", "write the expression that way"
+}
+
+// matchesExample tries names made of the expression's own text. One matches most expressions, and spares the search.
+func (r *Regexp) matchesExample(zones dnsname.Zones) bool {
+	text := dnsname.Canonical(strings.Join(r.literals, "a"))
+	if strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' }) {
+		return false
+	}
+	return slices.ContainsFunc([]string{"a" + text, text}, func(name string) bool { return zones.Contain(name) && r.Match(name) })
 }
 
 // Outside is the cause and the fix for a pattern that matches names, but none in the zones.

@@ -10,14 +10,17 @@ import (
 // Regexp is a regular expression that turns most names away without being run.
 type Regexp struct {
 	compiled *regexp.Regexp
-	tree     *syntax.Regexp
 	literals []string
 }
 
 // New prepares a regular expression.
 func New(compiled *regexp.Regexp) *Regexp {
+	return &Regexp{compiled, appendLiterals(nil, treeOf(compiled))}
+}
+
+func treeOf(compiled *regexp.Regexp) *syntax.Regexp {
 	tree, _ := syntax.Parse(compiled.String(), syntax.Perl) // It has been parsed before.
-	return &Regexp{compiled, tree, appendLiterals(nil, tree)}
+	return tree
 }
 
 // appendLiterals appends pieces of text that every match holds.

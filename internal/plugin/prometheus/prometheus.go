@@ -4,6 +4,7 @@ package prometheus
 import (
 	"crypto/tls"
 	"net/http"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -28,9 +29,10 @@ func parse(s *plugin.Setup) plugin.Builder {
 		"tls":             func(o *corefile.Args) { secure = parseWebConfig(s, o) },
 	})
 	return func(env *plugin.Env, next pipeline.Handler) (pipeline.Handler, error) {
-		env.Endpoints = append(env.Endpoints, plugin.Endpoint{
-			Address: address, Pattern: "/metrics", TLS: secure, Handler: exporter(env.Metrics, allRuntime),
-		})
+		// Many server blocks may name one address, and only the first one's handler is ever called.
+		export := sync.OnceValue(func() http.Handler { return exporter(env.Metrics, allRuntime) })
+		handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { export().ServeHTTP(w, r) })
+		env.Endpoints = append(env.Endpoints, plugin.Endpoint{Address: address, Pattern: "/metrics", TLS: secure, Handler: handler})
 		return Count(env.Metrics, next), nil
 	}
 }
