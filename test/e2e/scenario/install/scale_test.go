@@ -3,7 +3,6 @@
 package install
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,22 +16,15 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keeldns/keeldns/internal/kube"
 	"github.com/keeldns/keeldns/test/e2e/cluster"
+	"github.com/keeldns/keeldns/test/e2e/scenario/internal/crowd"
 )
 
-const (
-	manyNodes    = 1000
-	manyServices = 10000
-	// limits are those of the kops manifest.
-	limits = "--limits=cpu=100m,memory=30Mi"
-)
+// limits are those of the kops manifest.
+const limits = "--limits=cpu=100m,memory=30Mi"
 
 // TestLargeCluster holds the operator to the kops manifest's limits while a cluster grows, and from a cold start in it.
 func TestLargeCluster(t *testing.T) {
@@ -52,8 +44,8 @@ func TestLargeCluster(t *testing.T) {
 		operator(t, "rollout status")
 	})
 	step(t, "growth", func(t *testing.T) {
-		createAll(t, client, "/api/v1/namespaces/default/services", manyServices, headlessService)
-		createAll(t, client, "/api/v1/nodes", manyNodes, lostNode)
+		crowd.Create(t, client, "/api/v1/namespaces/default/services", crowd.Services, crowd.HeadlessService)
+		crowd.Create(t, client, "/api/v1/nodes", crowd.Nodes, crowd.LostNode)
 		s.awaitReady(t, 3) // Only an operator that has counted every node asks for three.
 		s.expectWithinLimits(t)
 	})
@@ -92,55 +84,6 @@ func (s site) operatorOnDisk(t *testing.T) (path string) {
 	cluster.Check(t, err)
 	cluster.Check(t, errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close()))
 	return path
-}
-
-func createAll[T any](t *testing.T, client *kube.Client, path string, count int, object func(int) T) {
-	began := time.Now()
-	var creating errgroup.Group
-	creating.SetLimit(32)
-	for i := range count {
-		creating.Go(func() error {
-			body, err := json.Marshal(object(i))
-			if err != nil {
-				return err
-			}
-			return client.Request(http.MethodPost).AbsPath(path).SetHeader("Content-Type", "application/json").
-				SetHeader("Accept", "application/vnd.kubernetes.protobuf").Body(body).Do(t.Context()).Error()
-		})
-	}
-	cluster.Check(t, creating.Wait())
-	t.Logf("%d objects at %s in %.0f s", count, path, time.Since(began).Seconds())
-}
-
-// headlessService has no address to allocate, no endpoints to keep, and no rule for kube-proxy.
-func headlessService(i int) corev1.Service {
-	return corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("service-", i), Labels: map[string]string{"app.kubernetes.io/name": fmt.Sprint("app-", i)}},
-		Spec:       corev1.ServiceSpec{ClusterIP: corev1.ClusterIPNone, Ports: []corev1.ServicePort{{Name: "http", Port: 80}}},
-	}
-}
-
-// lostNode is as large as a real one, with its list of images. It is already as the controllers would make a node that
-// has no kubelet, so they have little to write, and no pod is sent to it.
-func lostNode(i int) corev1.Node {
-	name := fmt.Sprint("lost-", i)
-	room := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("8"), corev1.ResourceMemory: resource.MustParse("32Gi")}
-	node := corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
-			corev1.LabelHostname: name, corev1.LabelOSStable: "linux", "beta.kubernetes.io/os": "linux",
-			corev1.LabelInstanceTypeStable: "large", corev1.LabelTopologyRegion: "north", corev1.LabelTopologyZone: fmt.Sprint("north-", i%3),
-		}},
-		Spec:   corev1.NodeSpec{Taints: []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule}}},
-		Status: corev1.NodeStatus{Capacity: room, Allocatable: room},
-	}
-	for _, kind := range []corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
-		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: kind, Status: corev1.ConditionUnknown})
-	}
-	for n := range 25 {
-		repository := fmt.Sprintf("%s/team/application-%d", cluster.Registry, n)
-		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{Names: []string{repository + ":1", fmt.Sprintf("%s@sha256:%064d", repository, n)}})
-	}
-	return node
 }
 
 func (s site) awaitValue(t *testing.T, line, want string) {
