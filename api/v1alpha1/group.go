@@ -40,6 +40,18 @@ const (
 	IgnoreAnnotation = "addons.k8s.io/ignore"
 )
 
+// OriginalsName is the ConfigMap in which the operator saves objects as they were before it took them over. That is not
+// in the resource's status, so that it outlives the resource.
+const OriginalsName = "keeldns-original"
+
+// ResourceOf names the resource from which the operator keeps an object in shape, if it does.
+func ResourceOf(object metav1.Object) string {
+	if labels := object.GetLabels(); labels[ManagedByLabel] == ManagedBy {
+		return labels[ResourceLabel]
+	}
+	return ""
+}
+
 // AddToScheme registers the resource.
 func AddToScheme(scheme *runtime.Scheme) error {
 	version := schema.GroupVersion{Group: Group, Version: Version}

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 // Size is the nodes that count, and their allocatable CPU.
@@ -22,13 +20,6 @@ func (s *Size) Add(milliCores int64) {
 
 // cores rounds the sum up, not each node's share.
 func (s Size) cores() int64 { return (s.MilliCores + 999) / 1000 }
-
-// Counts says whether a node adds to the size: it is Ready and not cordoned, or all nodes are included.
-func Counts(node *corev1.Node, includeUnschedulable bool) bool {
-	return includeUnschedulable || !node.Spec.Unschedulable && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-}
 
 // Linear gives a replica for so many cores or so many nodes, whichever makes more.
 type Linear struct {

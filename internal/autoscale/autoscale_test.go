@@ -5,8 +5,6 @@ import (
 	"math"
 	"strings"
 	"testing"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 type scaler interface {
@@ -68,25 +66,6 @@ func TestValidate(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			if err := c.scaler.Validate(); !strings.Contains(fmt.Sprint(err), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
-			}
-		})
-	}
-}
-
-func TestCounts(t *testing.T) {
-	for name, c := range map[string]struct {
-		ready          corev1.ConditionStatus
-		cordoned, want bool
-	}{
-		"ready":    {corev1.ConditionTrue, false, true},
-		"cordoned": {corev1.ConditionTrue, true, false},
-		"lost":     {corev1.ConditionUnknown, false, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			node := &corev1.Node{Spec: corev1.NodeSpec{Unschedulable: c.cordoned}}
-			node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: c.ready}}
-			if got, anyway := Counts(node, false), Counts(node, true); got != c.want || !anyway {
-				t.Errorf("got %t, and %t with all included; want %t and true", got, anyway, c.want)
 			}
 		})
 	}

@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keeldns/keeldns/internal/doctor/facts"
 	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 // absence is why nodes have no agent. Nodes that share it share a finding.
@@ -73,23 +73,23 @@ func (e *exam) agents() string {
 			effect = "get no answer"
 		}
 		f.Objects = nodeObjects(nodes[key])
-		f.Problem = fmt.Sprintf("no agent serves %s, since %s. Queries from there %s", listed(nodes[key]), key.why, effect)
-		if slices.ContainsFunc(e.Nodes.Value, func(n *facts.Node) bool { return n.Kubelet.Err != nil && n.Name == nodes[key][0] }) {
+		f.Problem = fmt.Sprintf("no agent serves %s, since %s. Queries from there %s", words.List(nodes[key]), key.why, effect)
+		if slices.ContainsFunc(e.Nodes.Value, func(n *survey.Node) bool { return n.KubeletErr != nil && n.Name == nodes[key][0] }) {
 			f.Problem += ", unless the kubelet has only the agent's address"
 		}
 		e.find(*f)
 	}
-	return fmt.Sprintf("each of %s has its own", count(served, "node"))
+	return fmt.Sprintf("each of %s has its own", words.Count(served, "node"))
 }
 
 // takesNoAgent is true of Windows, and of nodes that only stand for a provider's machines and run no DaemonSet.
-func takesNoAgent(n *facts.Node) bool {
+func takesNoAgent(n *survey.Node) bool {
 	return n.Labels[corev1.LabelOSStable] == "windows" || n.Labels["eks.amazonaws.com/compute-type"] == "fargate" || n.Labels["type"] == "virtual-kubelet"
 }
 
 // needsAgent says whether a node's pods know only addresses that no Service stands behind.
-func (e *exam) needsAgent(n *facts.Node) (needs bool) {
-	for _, text := range n.Kubelet.Value.ClusterDNS {
+func (e *exam) needsAgent(n *survey.Node) (needs bool) {
+	for _, text := range n.Kubelet.ClusterDNS {
 		address, _ := netip.ParseAddr(text)
 		if e.serviceAt(address) != nil {
 			return false
@@ -99,7 +99,7 @@ func (e *exam) needsAgent(n *facts.Node) (needs bool) {
 	return needs
 }
 
-func (e *exam) explainAbsence(w placement, n *facts.Node, pod *survey.Pod) (why string, fix Fix) {
+func (e *exam) explainAbsence(w placement, n *survey.Node, pod *survey.Pod) (why string, fix Fix) {
 	set := object(w.Kind, w)
 	if pod != nil {
 		return "the pod there is not ready", Fix{"mend what the pod reports, or what another finding names", []string{e.describe(pod)}}
@@ -128,6 +128,6 @@ func (e *exam) explainAbsence(w placement, n *facts.Node, pod *survey.Pod) (why 
 			advice: "widen its nodeSelector or affinity, or point these kubelets at the DNS Service", direct: []string{"edit", reference(w.Kind, w)},
 		})
 	}
-	return fmt.Sprintf("%s wants the label %s", set, listed(missing)),
+	return fmt.Sprintf("%s wants the label %s", set, words.List(missing)),
 		Fix{"label each node", []string{e.kubectl("", append([]string{"label", "node/" + n.Name}, missing...)...)}}
 }

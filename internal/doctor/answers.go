@@ -10,6 +10,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/doctor/facts"
 	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 // maxViewAge is well past the 80 s that keeldns's view reaches in a quiet cluster.
@@ -39,7 +40,7 @@ func (e *exam) answers() string {
 		if len(stale) > 1 {
 			verb = "are"
 		}
-		f.Objects, f.Problem = podObjects(stale), fmt.Sprintf("%s %s not in step with the API server", listed(mapped(stale, (*survey.Pod).GetName)), verb)
+		f.Objects, f.Problem = podObjects(stale), fmt.Sprintf("%s %s not in step with the API server", words.List(mapped(stale, (*survey.Pod).GetName)), verb)
 		first := stale[0]
 		f.Fix = Fix{
 			"see that the pods can reach the API server, and may list and watch services, endpointslices and namespaces",
@@ -53,7 +54,7 @@ func (e *exam) answers() string {
 	} else if asked == 0 && len(e.result.Unchecked) == 0 {
 		e.cannot("Services", errors.New("no replica is ready, or every Service has only just changed"))
 	}
-	return fmt.Sprintf("%s asked for the %s that changed last%s", count(asked, "replica"), count(len(e.Names.Value), "Service"), e.sampled())
+	return fmt.Sprintf("%s asked for the %s that changed last%s", words.Count(asked, "replica"), words.Count(len(e.Names.Value), "Service"), e.sampled())
 }
 
 func (e *exam) signsOfStaleness(v *facts.Visit) (signs []string) {
@@ -109,4 +110,6 @@ func (e *exam) mayBeMeant(v *facts.Visit, a facts.Answer) bool {
 	return false
 }
 
-func addressList(addresses []netip.Addr) string { return listed(mapped(addresses, netip.Addr.String)) }
+func addressList(addresses []netip.Addr) string {
+	return words.List(mapped(addresses, netip.Addr.String))
+}

@@ -7,11 +7,11 @@ import (
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/keeldns/keeldns/internal/doctor/facts"
+	"github.com/keeldns/keeldns/api/v1alpha1"
+	"github.com/keeldns/keeldns/internal/kubestate"
 	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 const budgetKind = "PodDisruptionBudget"
@@ -48,13 +48,12 @@ func (e *exam) budget() string {
 	if len(names) == 0 {
 		return "none is needed"
 	}
-	return listed(names) + " limits evictions"
+	return words.List(names) + " limits evictions"
 }
 
 func (e *exam) budgetsOf(pod *survey.Pod) (budgets []budget) {
 	for i, b := range e.Budgets.Value {
-		selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
-		if err == nil && b.Namespace == pod.Namespace && selector.Matches(labels.Set(pod.Labels)) {
+		if b.Namespace == pod.Namespace && kubestate.Covers(&b, pod.Labels) {
 			budgets = append(budgets, &e.Budgets.Value[i])
 		}
 	}
@@ -68,7 +67,7 @@ func union[T comparable](items, more []T) []T {
 func (e *exam) findOverlap(budgets []budget) {
 	// One that has an owner would come back. One that selects other pods too may be needed for those.
 	owned := func(b budget) int {
-		if facts.ResourceOf(b) != "" || b.Annotations[helmRelease] != "" {
+		if v1alpha1.ResourceOf(b) != "" || survey.HelmRelease(b) != "" {
 			return 1
 		}
 		return 0
@@ -78,7 +77,7 @@ func (e *exam) findOverlap(budgets []budget) {
 	})
 	e.find(Finding{
 		Severity: Error, Objects: mapped(budgets, func(b budget) string { return object(budgetKind, b) }),
-		Problem: fmt.Sprintf("the budgets %s select the same replicas, so every eviction fails and a drain never ends", listed(mapped(budgets, budget.GetName))),
+		Problem: fmt.Sprintf("the budgets %s select the same replicas, so every eviction fails and a drain never ends", words.List(mapped(budgets, budget.GetName))),
 		Fix: Fix{
 			fmt.Sprintf("keep %s, and delete the rest, or narrow their selectors if other pods need them", budgets[0].Name),
 			mapped(budgets[1:], func(b budget) string { return e.kubectl(b.Namespace, "delete", reference("pdb", b)) }),
@@ -96,27 +95,18 @@ func (e *exam) findNoBudget(p pool, bare []*survey.Pod) {
 	}
 	e.find(Finding{
 		Severity: Warning, Objects: podObjects(bare),
-		Problem: fmt.Sprintf("no PodDisruptionBudget selects %s of %s, so drains can evict them all at once", count(len(bare), "replica"), object("Service", p.service)),
+		Problem: fmt.Sprintf("no PodDisruptionBudget selects %s of %s, so drains can evict them all at once", words.Count(len(bare), "replica"), object("Service", p.service)),
 		Fix:     Fix{"add one", []string{e.kubectl(p.service.Namespace, "create", "pdb", name, "--selector="+selector, "--max-unavailable=1")}},
 	})
 }
 
 func (e *exam) judgeAllowance(b budget, replicas int) {
 	total := max(int(b.Status.ExpectedPods), replicas)
-	scaled := func(value *intstr.IntOrString) int {
-		n, _ := intstr.GetScaledValueFromIntOrPercent(value, total, true) // The API server has checked it.
-		return n
-	}
-	allowed := 0
-	if b.Spec.MaxUnavailable != nil {
-		allowed = scaled(b.Spec.MaxUnavailable)
-	} else if b.Spec.MinAvailable != nil {
-		allowed = total - scaled(b.Spec.MinAvailable)
-	}
-	f := Finding{Severity: errorIf(allowed <= 0), Objects: []string{object(budgetKind, b)}}
+	allowed := kubestate.Evictable(b, total)
+	f := Finding{Severity: errorIf(allowed == 0), Objects: []string{object(budgetKind, b)}}
 	switch {
-	case allowed <= 0:
-		f.Problem = fmt.Sprintf("the budget %s lets none of %s go, so a drain never ends", b.Name, count(total, "pod"))
+	case allowed == 0:
+		f.Problem = fmt.Sprintf("the budget %s lets none of %s go, so a drain never ends", b.Name, words.Count(total, "pod"))
 	case allowed >= replicas && replicas > 1:
 		f.Problem = fmt.Sprintf("the budget %s lets all %d replicas go at once", b.Name, replicas)
 	default:

@@ -15,6 +15,7 @@ import (
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/doctor/facts"
 	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 func (e *exam) corefile() string {
@@ -28,7 +29,7 @@ func (e *exam) corefile() string {
 	if len(names) == 0 {
 		return "none is in use"
 	}
-	return "the next pod of " + listed(names) + " would take its Corefile"
+	return "the next pod of " + words.List(names) + " would take its Corefile"
 }
 
 func (e *exam) judgeConfig(w *survey.Workload, config *facts.Config) {
@@ -54,7 +55,7 @@ func (e *exam) judgeConfig(w *survey.Workload, config *facts.Config) {
 		e.findRefusal(w, config)
 	}
 	if hidden := config.Verdict.Unchecked; len(hidden) > 0 && !e.runsAsItIs(w, config) {
-		e.cannot(workload, fmt.Errorf("its Corefile needs %s, which only the pod has, and no pod has started or reloaded since it changed", listed(hidden)))
+		e.cannot(workload, fmt.Errorf("its Corefile needs %s, which only the pod has, and no pod has started or reloaded since it changed", words.List(hidden)))
 	}
 }
 
@@ -110,7 +111,7 @@ func (e *exam) findErrors(w *survey.Workload, config *facts.Config, server surve
 		if server != survey.Keeldns && isUnknownDirective(p) && !strings.HasPrefix(p.Fix, "did you mean") {
 			p.Fix = "remove it, unless this build of CoreDNS has such a plugin"
 		}
-		if p.Fix != "" && len(advice) < maxListed {
+		if p.Fix != "" && len(advice) < words.Few {
 			advice = append(advice, "line "+strconv.Itoa(p.Line)+": "+p.Fix)
 		}
 	}
@@ -143,7 +144,7 @@ func (e *exam) findRefusal(w *survey.Workload, config *facts.Config) {
 	if len(pods) > 0 {
 		e.find(Finding{
 			Severity: Error, Objects: podObjects(pods), Evidence: evidence,
-			Problem: fmt.Sprintf("%s of %s refused the Corefile, and so would the next", count(len(pods), "pod"), object(w.Kind, w)),
+			Problem: fmt.Sprintf("%s of %s refused the Corefile, and so would the next", words.Count(len(pods), "pod"), object(w.Kind, w)),
 			Fix:     e.fixInFile(w, "", "mend it before any pod restarts"),
 		})
 	}

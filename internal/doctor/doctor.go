@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/keeldns/keeldns/api/v1alpha1"
 	"github.com/keeldns/keeldns/internal/doctor/facts"
 	"github.com/keeldns/keeldns/internal/logging"
 	"github.com/keeldns/keeldns/internal/survey"
@@ -184,7 +185,7 @@ func (e *exam) pools() (pools []pool) {
 		}
 		// The one that matters most comes first, and of equals the one that somebody keeps in shape.
 		slices.SortStableFunc(p.workloads, func(a, b *survey.Workload) int {
-			return cmp.Or(b.Wanted-a.Wanted, cmp.Compare(facts.ResourceOf(b), facts.ResourceOf(a)))
+			return cmp.Or(b.Wanted-a.Wanted, cmp.Compare(v1alpha1.ResourceOf(b), v1alpha1.ResourceOf(a)))
 		})
 		p.ready = those(p.pods, (*survey.Pod).Ready)
 		for _, w := range p.workloads {

@@ -18,6 +18,7 @@ import (
 	"github.com/keeldns/keeldns/internal/doctor/facts"
 	"github.com/keeldns/keeldns/internal/survey"
 	"github.com/keeldns/keeldns/internal/terminal"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 type (
@@ -69,7 +70,7 @@ func run(t *testing.T, faults []fault) {
 					}
 				}
 				for _, gap := range result.Unchecked {
-					got = append(got, fmt.Sprintf("unchecked %s: %s: %s", result.Check, listed(gap.Objects), gap.Reason))
+					got = append(got, fmt.Sprintf("unchecked %s: %s: %s", result.Check, words.List(gap.Objects), gap.Reason))
 				}
 			}
 			matches := len(got) == len(f.want) && report.OK == (len(got) == 0)
@@ -102,7 +103,12 @@ func TestReplicasAndSpread(t *testing.T) {
 		{about: "a healthy keeldns"},
 		{about: "a healthy CoreDNS with agents", world: all(onCoreDNS, func(w *world) { w.addAgents("n1", "n2", "n3") })},
 		{about: "one crashes", seen: func(c seen) { crash(c.Visits[1], "panic") },
-			want: []string{"warning replicas: …has 1 of 2 replicas ready…dns-2: CrashLoopBackOff; its log ends: panic…describe pod/dns-2"}},
+			want: []string{"warning replicas: …has 1 of 2 replicas ready…dns-2: cannot start (CrashLoopBackOff); its log ends: panic…describe pod/dns-2"}},
+		{about: "an init container has no image", seen: func(c seen) {
+			crash(c.Visits[1], "")
+			c.Visits[1].Status = *parsed[corev1.PodStatus](`{initContainerStatuses: [{image: zones, state: {waiting: {reason: ErrImagePull, message: not found}}}],
+				containerStatuses: [{name: coredns, state: {waiting: {reason: PodInitializing}}}]}`)
+		}, want: []string{"warning replicas: …dns-2: cannot pull the image zones: not found"}},
 		{about: "scaled to nothing", world: func(w *world) { *w.deployment.Spec.Replicas, w.replicaNodes, w.budgets = 0, nil, nil },
 			want: []string{"error replicas: …is scaled to 0…scale deployment/coredns --replicas=2",
 				"unchecked loop: …no replica is ready", "unchecked upstreams: …no replica is ready", "unchecked answers: …no replica is ready"}},
@@ -130,7 +136,7 @@ func TestReplicasAndSpread(t *testing.T) {
 			d.Name, *d.Spec.Replicas = "stock", 0
 			c.Workloads = append(c.Workloads, survey.OfDeployment(d))
 		}},
-		{about: "no right to list nodes", seen: func(c seen) { c.Nodes = facts.Try[[]*facts.Node]{Err: errRefused} },
+		{about: "no right to list nodes", seen: func(c seen) { c.Nodes = facts.Try[[]*survey.Node]{Err: errRefused} },
 			want: []string{"unchecked spread: Nodes: forbidden", "unchecked kubelets: Nodes: forbidden"}},
 	})
 }
@@ -167,9 +173,9 @@ func TestBudgetAndService(t *testing.T) {
 
 func TestKubeletsAndAgents(t *testing.T) {
 	asking := func(addresses ...string) func(*world) {
-		return func(w *world) { w.nodes[2].Kubelet.Value.ClusterDNS = addresses }
+		return func(w *world) { w.nodes[2].Kubelet.ClusterDNS = addresses }
 	}
-	searching := func(w *world) { w.nodes[0].Kubelet.Value.ClusterDomain = "Other.Test" }
+	searching := func(w *world) { w.nodes[0].Kubelet.ClusterDomain = "Other.Test" }
 	twoAgents := func(w *world) { w.addAgents("n1", "n2") }
 	run(t, []fault{
 		{about: "a wrong address", world: asking("10.96.0.11"),
@@ -185,7 +191,7 @@ func TestKubeletsAndAgents(t *testing.T) {
 		{about: "only kube-system could be searched", world: asking("10.96.0.11"), seen: func(c seen) { c.Narrowed = errRefused }, want: []string{"unchecked kubelets: …forbidden"}},
 		{about: "refusals that differ by the node's name", world: func(w *world) {
 			for _, n := range w.nodes {
-				n.Kubelet.Err = fmt.Errorf("nodes %q is forbidden", n.Name)
+				n.KubeletErr = fmt.Errorf("nodes %q is forbidden", n.Name)
 			}
 		}, want: []string{"unchecked kubelets: Node n1, Node n2 and Node n3: nodes is forbidden"}},
 		{about: "another domain", world: searching, want: []string{`error kubelets: pods on n1 search the domain "Other.Test"…set clusterDomain to cluster.local`}},
@@ -204,7 +210,7 @@ func TestKubeletsAndAgents(t *testing.T) {
 			w.agents.Spec.Template.Spec.NodeSelector, w.nodes[2].Labels["arch"] = map[string]string{"arch": "amd64"}, "arm64"
 		}), want: []string{"warning agents: …selects other nodes…edit daemonset/local"}},
 		{about: "an agent crashes", world: func(w *world) { w.addAgents("n1", "n2", "n3") }, seen: func(c seen) { crash(c.Visits[4], "no nftables") },
-			want: []string{"warning agents: no agent serves n3…local-3: CrashLoopBackOff; its log ends: no nftables"}},
+			want: []string{"warning agents: no agent serves n3…local-3: cannot start (CrashLoopBackOff); its log ends: no nftables"}},
 	})
 }
 
@@ -355,7 +361,7 @@ func TestPrint(t *testing.T) {
 	w.budgets = nil
 	w.edit("errors", "\"\x1b[2J\"")
 	for i := range 1000 {
-		w.nodes = append(w.nodes, &facts.Node{Name: fmt.Sprint("m", i), Kubelet: facts.Try[facts.Kubelet]{Err: errRefused}})
+		w.nodes = append(w.nodes, &survey.Node{Name: fmt.Sprint("m", i), KubeletErr: errRefused})
 	}
 	report := Judge(w.seen(t), Options{Skip: []Check{Memory}, KubectlFlags: []string{"--context=my cluster"}})
 	report.Cluster = "https://api.test"

@@ -13,19 +13,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
-	"github.com/keeldns/keeldns/internal/doctor/facts"
 	"github.com/keeldns/keeldns/internal/survey"
 )
 
-const helmRelease = "meta.helm.sh/release-name"
-
 // kubectl writes a command. Each argument stays one word of plain text, whatever is in it.
 func (e *exam) kubectl(namespace string, args ...string) string {
-	words := slices.Concat([]string{"kubectl"}, e.kubectlFlags)
+	line := slices.Concat([]string{"kubectl"}, e.kubectlFlags)
 	if namespace != "" {
-		words = append(words, "-n", namespace)
+		line = append(line, "-n", namespace)
 	}
-	return strings.Join(mapped(append(words, args...), quote), " ")
+	return strings.Join(mapped(append(line, args...), quote), " ")
 }
 
 var bareWord = regexp.MustCompile(`^[\w./-][\w./:=,@-]*$`)
@@ -71,7 +68,7 @@ type edit struct {
 }
 
 func (e *exam) fixAt(o metav1.Object, change edit) Fix {
-	resource, release := facts.ResourceOf(o), o.GetAnnotations()[helmRelease]
+	resource, release := v1alpha1.ResourceOf(o), survey.HelmRelease(o)
 	switch {
 	case resource != "" && change.spec != "":
 		return Fix{change.advice, []string{e.kubectl(v1alpha1.Namespace, "patch", resourceReference(resource), "--type=merge", "-p", `{"spec":`+change.spec+`}`)}}
@@ -104,7 +101,7 @@ func (e *exam) fixInFile(w *survey.Workload, path, advice string) Fix {
 	if config := e.Configs[w].Value; config != nil {
 		file = config.ByPath[cmp.Or(path, config.Corefile)]
 	}
-	if name := facts.ResourceOf(w); name != "" && (file.Meta == nil || facts.ResourceOf(file.Meta) != "") {
+	if name := v1alpha1.ResourceOf(w); name != "" && (file.Meta == nil || v1alpha1.ResourceOf(file.Meta) != "") {
 		if _, watches := w.Flag("watch"); w.Agent && !watches {
 			return Fix{advice, []string{e.editResource(name)}}
 		}

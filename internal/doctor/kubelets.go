@@ -13,6 +13,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 func (e *exam) kubelets() string {
@@ -21,10 +22,10 @@ func (e *exam) kubelets() string {
 	}
 	byAddress, byDomain := map[string][]string{}, map[string][]string{}
 	for _, n := range e.Nodes.Value {
-		if e.cannot("Node "+n.Name, n.Kubelet.Err) {
+		if e.cannot("Node "+n.Name, n.KubeletErr) {
 			continue
 		}
-		kubelet := n.Kubelet.Value
+		kubelet := n.Kubelet
 		if len(kubelet.ClusterDNS) == 0 {
 			byAddress[""] = append(byAddress[""], n.Name)
 		}
@@ -40,7 +41,7 @@ func (e *exam) kubelets() string {
 	for _, domain := range slices.Sorted(maps.Keys(byDomain)) {
 		e.judgeDomain(domain, byDomain[domain])
 	}
-	return fmt.Sprintf("the pods of %s ask %s", count(len(e.Nodes.Value), "node"), listed(addresses))
+	return fmt.Sprintf("the pods of %s ask %s", words.Count(len(e.Nodes.Value), "node"), words.List(addresses))
 }
 
 func (e *exam) judgeNameserver(text string, nodes []string) {
@@ -62,11 +63,11 @@ func (e *exam) judgeNameserver(text string, nodes []string) {
 	}
 	f := Finding{
 		Severity: Error, Objects: nodeObjects(nodes),
-		Problem: fmt.Sprintf("pods on %s ask %s, which is the address of no DNS Service and no node agent", listed(nodes), text),
+		Problem: fmt.Sprintf("pods on %s ask %s, which is the address of no DNS Service and no node agent", words.List(nodes), text),
 		Fix:     e.fixOnNodes(nodes, "clusterDNS", "the address of a DNS Service"),
 	}
 	if text == "" {
-		f.Problem = fmt.Sprintf("the kubelet has no --cluster-dns on %s, so pods there resolve no cluster name", listed(nodes))
+		f.Problem = fmt.Sprintf("the kubelet has no --cluster-dns on %s, so pods there resolve no cluster name", words.List(nodes))
 	}
 	if len(e.Services) > 0 {
 		s := e.Services[0]
@@ -123,7 +124,7 @@ func (e *exam) judgeDomain(domain string, nodes []string) {
 	}
 	e.find(Finding{
 		Severity: Error, Objects: nodeObjects(nodes),
-		Problem: fmt.Sprintf("pods on %s search the domain %q, and the Corefile serves %s, so short names fail", listed(nodes), domain, listed(served)),
+		Problem: fmt.Sprintf("pods on %s search the domain %q, and the Corefile serves %s, so short names fail", words.List(nodes), domain, words.List(served)),
 		Fix:     e.fixOnNodes(nodes, "clusterDomain", strings.TrimSuffix(served[0], ".")),
 	})
 }

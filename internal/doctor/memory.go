@@ -8,6 +8,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/doctor/facts"
 	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 const (
@@ -29,14 +30,14 @@ func (e *exam) memory() string {
 	if len(limits) == 0 {
 		return "there is no limit"
 	}
-	return fmt.Sprintf("%s is enough for %s and %s", listed(limits), count(e.ServiceCount.Value, "Service"), count(e.PodCount.Value, "pod"))
+	return fmt.Sprintf("%s is enough for %s and %s", words.List(limits), words.Count(e.ServiceCount.Value, "Service"), words.Count(e.PodCount.Value, "pod"))
 }
 
 func (e *exam) judgeLimit(w *survey.Workload, limit int) {
 	f := Finding{Severity: Warning, Objects: []string{object(w.Kind, w)}}
 	need := e.need(w)
 	if need > limit {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s needs about %d MiB for %s and %s", e.serverOf(w), need, count(e.ServiceCount.Value, "Service"), count(e.PodCount.Value, "pod")))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("%s needs about %d MiB for %s and %s", e.serverOf(w), need, words.Count(e.ServiceCount.Value, "Service"), words.Count(e.PodCount.Value, "pod")))
 	}
 	// A pod from before the limit was raised proves nothing.
 	underLimit := func(p *survey.Pod) bool { return int(p.Container.Resources.Limits.Memory().Value()/mib) == limit }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 
-	"github.com/keeldns/keeldns/internal/doctor/facts"
 	"github.com/keeldns/keeldns/internal/survey"
 )
 
@@ -24,13 +23,13 @@ func placementOf(w *survey.Workload) placement {
 	return placement{w, nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: w.Template.Spec})}
 }
 
-func (p placement) selects(n *facts.Node) bool {
+func (p placement) selects(n *survey.Node) bool {
 	matches, _ := p.affinity.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: n.Labels}}) // A wrong rule matches nothing.
 	return matches
 }
 
 // repelledBy gives a taint that keeps the pods off a node.
-func (p placement) repelledBy(n *facts.Node) (corev1.Taint, bool) {
+func (p placement) repelledBy(n *survey.Node) (corev1.Taint, bool) {
 	return scheduling.FindMatchingUntoleratedTaint(klog.Logger{}, n.Taints, p.Template.Spec.Tolerations, func(t *corev1.Taint) bool {
 		// A DaemonSet's pods get tolerations for the states of a node.
 		excused := p.Kind == survey.DaemonSet && strings.HasPrefix(t.Key, "node.kubernetes.io/")
@@ -38,7 +37,7 @@ func (p placement) repelledBy(n *facts.Node) (corev1.Taint, bool) {
 	}, true)
 }
 
-func (p placement) fits(n *facts.Node) bool {
+func (p placement) fits(n *survey.Node) bool {
 	_, repelled := p.repelledBy(n)
 	return p.selects(n) && !repelled && (!n.Cordoned || p.Kind == survey.DaemonSet)
 }

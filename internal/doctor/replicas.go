@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/keeldns/keeldns/internal/doctor/facts"
+	"github.com/keeldns/keeldns/internal/kubestate"
 	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 func (e *exam) replicas() string {
@@ -20,7 +20,7 @@ func (e *exam) replicas() string {
 		case len(p.ready) > 0 && len(p.ready) >= p.wanted:
 			continue
 		case len(unready) > 0:
-			f.Problem = fmt.Sprintf("%s has %d of %s ready", service, len(p.ready), count(max(p.wanted, len(p.pods)), "replica"))
+			f.Problem = fmt.Sprintf("%s has %d of %s ready", service, len(p.ready), words.Count(max(p.wanted, len(p.pods)), "replica"))
 			f.Objects, f.Evidence = podObjects(unready), mapped(unready, e.whyUnready)
 			f.Fix = Fix{"mend what the pod reports, or what another finding names", []string{e.describe(unready[0])}}
 		case len(p.workloads) == 0:
@@ -31,7 +31,7 @@ func (e *exam) replicas() string {
 			f.Fix = e.scale(p.workloads[0], "scale it up")
 		default:
 			w := p.workloads[0]
-			f.Problem = fmt.Sprintf("%s has %s, and is to have %d", service, count(len(p.pods), "pod"), p.wanted)
+			f.Problem = fmt.Sprintf("%s has %s, and is to have %d", service, words.Count(len(p.pods), "pod"), p.wanted)
 			f.Fix = Fix{"see why no more are made", []string{e.kubectl(w.Namespace, "describe", reference(w.Kind, w))}}
 		}
 		e.find(f)
@@ -41,19 +41,13 @@ func (e *exam) replicas() string {
 
 // whyUnready gives the kubelet's or the scheduler's reason, and the server's last words.
 func (e *exam) whyUnready(pod *survey.Pod) string {
-	status, why := pod.ContainerStatus(), "it runs, and is not ready"
-	switch state := status.State; {
-	case state.Waiting != nil:
-		why = state.Waiting.Reason
-	case state.Terminated != nil:
-		why = fmt.Sprintf("%s, with status %d", state.Terminated.Reason, state.Terminated.ExitCode)
-	case state.Running == nil:
-		why = string(pod.Status.Phase)
-	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
-			why = condition.Message
+	why := "it runs, and is not ready"
+	if trouble := kubestate.TroubleOf(pod.Pod); trouble != nil {
+		if why = trouble.What; trouble.Kind != kubestate.Crashed && trouble.Kind != kubestate.Restarting { // The log has the last words.
+			why = trouble.String()
 		}
+	} else if !pod.Running() {
+		why = "it has not started"
 	}
 	if i := slices.IndexFunc(e.Visits, func(v *facts.Visit) bool { return v.Pod == pod }); i >= 0 {
 		why += prefixed("; its log ends: ", e.Visits[i].Log.Value.Last)

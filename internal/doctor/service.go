@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 func (e *exam) service() string {
@@ -19,7 +20,7 @@ func (e *exam) service() string {
 	if len(e.Services) == 0 {
 		return "there is none"
 	}
-	return "port 53 has UDP and TCP in " + listed(mapped(e.Services, (*corev1.Service).GetName))
+	return "port 53 has UDP and TCP in " + words.List(mapped(e.Services, (*corev1.Service).GetName))
 }
 
 func (e *exam) needProtocol(s *corev1.Service, protocol corev1.Protocol, without string) {

@@ -8,8 +8,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/keeldns/keeldns/internal/doctor/facts"
 	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 func (e *exam) spread() string {
@@ -27,12 +27,12 @@ func (e *exam) spread() string {
 			e.spreadOf(p, byNode)
 		}
 	}
-	return fmt.Sprintf("%s on %s", count(replicas, "replica"), count(len(nodes), "node"))
+	return fmt.Sprintf("%s on %s", words.Count(replicas, "replica"), words.Count(len(nodes), "node"))
 }
 
 func (e *exam) spreadOf(p pool, byNode map[string][]*survey.Pod) {
 	w := placementOf(p.workloads[0])
-	free := len(those(e.Nodes.Value, func(n *facts.Node) bool { return byNode[n.Name] == nil && w.fits(n) }))
+	free := len(those(e.Nodes.Value, func(n *survey.Node) bool { return byNode[n.Name] == nil && w.fits(n) }))
 	if p.wanted == 1 && free > 0 && w.Kind == survey.Deployment {
 		e.find(Finding{
 			Severity: Warning, Objects: []string{object(w.Kind, w)},
@@ -45,7 +45,7 @@ func (e *exam) spreadOf(p pool, byNode map[string][]*survey.Pod) {
 	for _, node := range slices.Sorted(maps.Keys(byNode)) {
 		if pods := byNode[node]; len(pods) > 1 {
 			crowded, surplus = append(crowded, pods...), append(surplus, pods[len(pods)-1])
-			evidence = append(evidence, node+": "+listed(mapped(pods, (*survey.Pod).GetName)))
+			evidence = append(evidence, node+": "+words.List(mapped(pods, (*survey.Pod).GetName)))
 		}
 	}
 	if len(crowded) == 0 || free == 0 {
@@ -53,8 +53,8 @@ func (e *exam) spreadOf(p pool, byNode map[string][]*survey.Pod) {
 	}
 	f := Finding{
 		Severity: Warning, Objects: podObjects(crowded), Evidence: evidence,
-		Problem: fmt.Sprintf("replicas share a node, while %s could take one: %d are on %s", count(free, "other"), len(p.ready), count(len(byNode), "node")),
-		Fix:     Fix{"the scheduler moves no running pod, so delete one, and its successor goes to a free node", mapped(surplus[:min(len(surplus), free, maxListed)], e.replace)},
+		Problem: fmt.Sprintf("replicas share a node, while %s could take one: %d are on %s", words.Count(free, "other"), len(p.ready), words.Count(len(byNode), "node")),
+		Fix:     Fix{"the scheduler moves no running pod, so delete one, and its successor goes to a free node", mapped(surplus[:min(len(surplus), free, words.Few)], e.replace)},
 	}
 	if !w.spreads() {
 		apart := []corev1.TopologySpreadConstraint{{

@@ -8,13 +8,13 @@ import (
 
 	"github.com/keeldns/keeldns/internal/survey"
 	"github.com/keeldns/keeldns/internal/terminal"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 const (
-	// maxListed and maxLines keep a fault of a thousand nodes on one screen. JSON has them all.
-	maxListed = 3
-	maxLines  = 6
-	indent    = "           "
+	// maxLines keeps a fault of a thousand nodes on one screen. JSON has them all.
+	maxLines = 6
+	indent   = "           "
 )
 
 // Print writes the report for people.
@@ -39,7 +39,7 @@ func (r Report) Print(p terminal.Printer) {
 			f.printDetails(p)
 		}
 		for _, gap := range result.Unchecked[:min(len(result.Unchecked), maxLines)] {
-			head(terminal.Yellow, "unchecked", listed(gap.Objects)+": "+gap.Reason)
+			head(terminal.Yellow, "unchecked", words.List(gap.Objects)+": "+gap.Reason)
 		}
 		if more := len(result.Unchecked) - maxLines; more > 0 {
 			head(terminal.Yellow, "unchecked", fmt.Sprintf("and %d more", more))
@@ -49,10 +49,10 @@ func (r Report) Print(p terminal.Printer) {
 	p.Line()
 	verdict := "Nothing found."
 	if r.Has(Failed) {
-		verdict = fmt.Sprintf("Found %s and %s.", count(counts[Error], "error"), count(counts[Warning], "warning"))
+		verdict = fmt.Sprintf("Found %s and %s.", words.Count(counts[Error], "error"), words.Count(counts[Warning], "warning"))
 	}
 	if incomplete > 0 {
-		verdict += fmt.Sprintf(" %s could not be made in full.", count(incomplete, "check"))
+		verdict += fmt.Sprintf(" %s could not be made in full.", words.Count(incomplete, "check"))
 	}
 	p.Line(terminal.Bold.Of("%s", verdict))
 }
@@ -75,24 +75,6 @@ func prefixed(prefix, text string) string {
 		return ""
 	}
 	return prefix + text
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// listed gives a few of many names.
-func listed(names []string) string {
-	switch n := len(names); {
-	case n > maxListed:
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), n-maxListed)
-	case n > 1:
-		return strings.Join(names[:n-1], ", ") + " and " + names[n-1]
-	}
-	return strings.Join(names, "")
 }
 
 // object names an object in a report.

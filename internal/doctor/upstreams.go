@@ -8,6 +8,7 @@ import (
 
 	"github.com/keeldns/keeldns/internal/doctor/facts"
 	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 func (e *exam) upstreams() string {
@@ -34,9 +35,9 @@ func (e *exam) upstreams() string {
 	maps.DeleteFunc(written, func(upstream string, _ bool) bool { return heard[upstream] })
 	summary := "nothing was forwarded"
 	if len(heard) > 0 {
-		summary = "replies came from " + listed(slices.Sorted(maps.Keys(heard)))
+		summary = "replies came from " + words.List(slices.Sorted(maps.Keys(heard)))
 	}
-	return summary + e.sampled() + prefixed("; the policy sent no question to ", listed(slices.Sorted(maps.Keys(written))))
+	return summary + e.sampled() + prefixed("; the policy sent no question to ", words.List(slices.Sorted(maps.Keys(written))))
 }
 
 // deadFor gives the upstreams that a pod holds to be down. CoreDNS does not say so, but its health checks keep failing.
@@ -61,7 +62,7 @@ func (e *exam) findDeadUpstreams(w *survey.Workload) {
 		pods := seenBy[upstream]
 		f := Finding{
 			Severity: errorIf(hurts[upstream]), Objects: podObjects(pods),
-			Problem: fmt.Sprintf("the upstream %s does not answer %s of %s", upstream, count(len(pods), "pod"), object(w.Kind, w)),
+			Problem: fmt.Sprintf("the upstream %s does not answer %s of %s", upstream, words.Count(len(pods), "pod"), object(w.Kind, w)),
 			Fix:     e.fixInFile(w, "", "bring it back, or open the way to it on UDP and TCP, or take it out of forward or of the nodes' resolv.conf"),
 		}
 		if len(pods) < len(visits) {
@@ -119,7 +120,7 @@ func (e *exam) findFailingZones(w *survey.Workload) {
 				f.Severity = Error
 			}
 			f.Objects = append(f.Objects, object("Pod", v))
-			f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s to %d of %s", v.Name, listed(slices.Compact(slices.Sorted(slices.Values(p.Failures)))), len(p.Failures), count(p.Asked, "question")))
+			f.Evidence = append(f.Evidence, fmt.Sprintf("%s: %s to %d of %s", v.Name, words.List(slices.Compact(slices.Sorted(slices.Values(p.Failures)))), len(p.Failures), words.Count(p.Asked, "question")))
 		}
 	}
 	for _, zone := range slices.Sorted(maps.Keys(findings)) {

@@ -20,6 +20,8 @@ import (
 )
 
 const (
+	helmRelease = "meta.helm.sh/release-name"
+
 	soundCorefile = `.:53 {
     errors
     kubernetes cluster.local in-addr.arpa {
@@ -81,7 +83,7 @@ type world struct {
 	agents     *appsv1.DaemonSet // Nil at first.
 	configMaps map[string]*corev1.ConfigMap
 	budgets    []policyv1.PodDisruptionBudget
-	nodes      []*facts.Node
+	nodes      []*survey.Node
 	// replicaNodes and agentNodes have a pod each.
 	replicaNodes, agentNodes []string
 }
@@ -98,8 +100,8 @@ func newWorld() *world {
 	w.setFile("coredns", "Corefile", soundCorefile)
 	w.addBudget("dns", "maxUnavailable: 1")
 	for i := range 3 {
-		w.nodes = append(w.nodes, &facts.Node{Name: fmt.Sprint("n", i+1), Labels: map[string]string{}})
-		w.nodes[i].Kubelet.Value = facts.Kubelet{ClusterDNS: []string{"10.96.0.10"}, ClusterDomain: "cluster.local"}
+		w.nodes = append(w.nodes, &survey.Node{Name: fmt.Sprint("n", i+1), Labels: map[string]string{}})
+		w.nodes[i].Kubelet = survey.Kubelet{ClusterDNS: []string{"10.96.0.10"}, ClusterDomain: "cluster.local"}
 	}
 	return w
 }

@@ -10,9 +10,8 @@ import (
 	"github.com/keeldns/keeldns/api/v1alpha1"
 	"github.com/keeldns/keeldns/internal/manifests"
 	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
-
-const agentsName = "node-local-dns"
 
 // refuse stops before a step that could leave pods without DNS, unless --force says to go on.
 func (s *Session) refuse(danger error, remedy string) error {
@@ -51,7 +50,7 @@ func (s *Session) mayTakeOver(now *state) error {
 // the operator's, which then leaves those of others alone.
 func (now *state) droppedAddresses(wanted []netip.Addr) (dropped []netip.Addr) {
 	for _, w := range now.dns.Workloads {
-		if named(w, survey.DaemonSet, agentsName) && (ours(w) || len(wanted) > 0) {
+		if named(w, survey.DaemonSet, manifests.AgentsName) && (ours(w) || len(wanted) > 0) {
 			dropped = slices.DeleteFunc(slices.Clone(w.LocalIPs), func(a netip.Addr) bool { return a.String() == now.dnsIP() || slices.Contains(wanted, a) })
 		}
 	}
@@ -65,24 +64,27 @@ func (s *Session) mayChangeAgents(ctx context.Context, now *state, wanted []neti
 		return nil
 	}
 	var (
-		addresses         = some(texts(dropped))
-		remedy            = fmt.Sprintf("Give the kubelets --cluster-dns=%s and make their pods anew", cmp.Or(now.dnsIP(), "the address of kube-dns"))
-		kubelets, unknown = s.kubelets(ctx)
-		dependent         []string
+		addresses      = words.List(texts(dropped))
+		remedy         = fmt.Sprintf("Give the kubelets --cluster-dns=%s and make their pods anew", cmp.Or(now.dnsIP(), "the address of kube-dns"))
+		nodes, unknown = survey.ReadyNodes(ctx, s.client)
+		dependent      []string
 	)
-	for _, k := range kubelets {
-		if slices.Contains(texts(dropped), k.nameserver) {
-			dependent = append(dependent, k.node)
-		} else if k.err != nil && unknown == nil {
-			unknown = fmt.Errorf("node %s: %w", k.node, k.err)
+	survey.ReadKubelets(ctx, s.client, nodes)
+	for _, n := range nodes {
+		if slices.Contains(texts(dropped), firstNameserver(n.Kubelet)) {
+			dependent = append(dependent, n.Name)
+		} else if n.KubeletErr != nil && unknown == nil {
+			unknown = fmt.Errorf("node %s: %w", n.Name, n.KubeletErr)
 		}
 	}
 	switch {
 	case dependent != nil:
-		return s.refuse(fmt.Errorf("pods would be left without DNS: they ask the node agent at %s, by the kubelet's setting on %s", addresses, some(dependent)), remedy)
+		return s.refuse(fmt.Errorf("pods would be left without DNS: they ask the node agent at %s, by the kubelet's setting on %s", addresses, words.List(dependent)), remedy)
 	case unknown != nil:
 		return s.refuse(fmt.Errorf("pods may be left without DNS, since it is not known whether the kubelets send them to the node agent at %s: %w", addresses, unknown), remedy)
 	}
 	s.warn("a pod that started while its kubelet had --cluster-dns=%s loses DNS until it is made anew", addresses)
 	return nil
 }
+
+func firstNameserver(k survey.Kubelet) string { return cmp.Or(k.ClusterDNS...) }

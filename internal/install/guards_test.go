@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keeldns/keeldns/internal/manifests"
 	"github.com/keeldns/keeldns/internal/survey"
 )
 
@@ -56,7 +57,7 @@ func TestDroppedAddresses(t *testing.T) {
 		"another's, moved":      {"", other, "[169.254.25.10]"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := survey.OfDaemonSet(decode[appsv1.DaemonSet](t, workload(agentsName, c.labels, agentsName, "-localip=169.254.25.10,10.96.0.10")))
+			w := survey.OfDaemonSet(decode[appsv1.DaemonSet](t, workload(manifests.AgentsName, c.labels, manifests.AgentsName, "-localip=169.254.25.10,10.96.0.10")))
 			if got := fmt.Sprint(stateOf(t, "kube-dns", "kube-dns", w).droppedAddresses(c.wanted)); got != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/keeldns/keeldns/internal/manifests"
 	"github.com/keeldns/keeldns/internal/survey"
 	"github.com/keeldns/keeldns/internal/terminal"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 // plan is all that an install will do.
@@ -62,7 +63,7 @@ func (s *Session) Install(ctx context.Context, input *Input, image string) error
 	}
 	warn(s.out, slices.DeleteFunc(r.Status.Errors, func(e string) bool { return slices.Contains(p.dns.Warnings, e) })...)
 	s.out.Line(terminal.Green.Of("DNS answers at %s", r.Status.DNSIP),
-		terminal.Plain.Of(", from %s of %s.", plural(int(r.Status.Replicas), "replica"), r.Status.Image))
+		terminal.Plain.Of(", from %s of %s.", words.Count(int(r.Status.Replicas), "replica"), r.Status.Image))
 	return nil
 }
 
@@ -72,7 +73,7 @@ func aftermath(r *v1alpha1.CoreDNS) string {
 	case r == nil || r.Status.Conditions == nil:
 		return next
 	case r.Status.Healthy:
-		return fmt.Sprintf("DNS is still served, by %s. %s", plural(int(r.Status.Answering), "replica"), next)
+		return fmt.Sprintf("DNS is still served, by %s. %s", words.Count(int(r.Status.Answering), "replica"), next)
 	}
 	return "No replica answers. " + next
 }
@@ -146,11 +147,8 @@ func (s *Session) rehearse(ctx context.Context, p *plan, wanted *v1alpha1.CoreDN
 			cluster.Replicas += int32(w.Wanted)
 		}
 		if named(w, survey.Deployment, manifests.Name) {
-			cluster.Predecessor = &w.Template.Spec
-			for _, volume := range w.Template.Spec.Volumes { // The kops operator's has a hash in its name.
-				if volume.Name == manifests.ConfigVolume && volume.ConfigMap != nil && !ours(w) && w.Wanted > 0 {
-					configName = volume.ConfigMap.Name
-				}
+			if cluster.Predecessor = &w.Template.Spec; !ours(w) && w.Wanted > 0 {
+				configName = manifests.MountedConfig(cluster.Predecessor)
 			}
 		}
 	}
@@ -174,18 +172,18 @@ func (s *Session) showPlan(p *plan) {
 
 	spec, replicas := p.input.resource.Spec, "as many replicas as autoscale gives"
 	if spec.Autoscale == nil {
-		replicas = plural(int(*p.dns.Deployment.Spec.Replicas), "replica")
+		replicas = words.Count(int(*p.dns.Deployment.Spec.Replicas), "replica")
 	}
 	s.out.Linef("  The operator runs %s, of %s.", replicas, imageOf(&p.dns.Deployment.Spec.Template))
 	if agents := manifests.First[*appsv1.DaemonSet](p.dns.NodeObjects); agents != nil {
-		s.out.Linef("  An agent on each node answers at %s.", some(texts(agentAddresses(p.dns))))
+		s.out.Linef("  An agent on each node answers at %s.", words.List(texts(agentAddresses(p.dns))))
 	}
 	for _, w := range p.now.dns.Workloads {
 		switch {
 		case ours(w) || w.Wanted == 0:
 		case named(w, survey.Deployment, manifests.Name):
 			s.out.Linef("  It takes over from %s %s, a replica at a time. keeldns uninstall brings that back.", w.Kind, survey.Name(w))
-		case named(w, survey.DaemonSet, agentsName) && spec.NodeLocal != nil:
+		case named(w, survey.DaemonSet, manifests.AgentsName) && spec.NodeLocal != nil:
 			s.out.Linef("  It takes over from %s %s, but not its Corefile: any stub zones there belong in stubDomains.", w.Kind, survey.Name(w))
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
 	"github.com/keeldns/keeldns/internal/kube"
+	"github.com/keeldns/keeldns/internal/kubestate"
 	"github.com/keeldns/keeldns/internal/survey"
 )
 
@@ -67,7 +68,7 @@ func (s *Session) lookUp(ctx context.Context, image string, status v1alpha1.Stat
 func (s *Session) nodeOfReplica(ctx context.Context) (string, error) {
 	pods, err := kube.Pods.List(ctx, s.client, kube.Selection{Namespace: v1alpha1.Namespace, Labels: replicaLabel})
 	for _, pod := range pods {
-		if (&survey.Pod{Pod: &pod}).Ready() {
+		if kubestate.Ready(&pod) {
 			return pod.Spec.NodeName, nil
 		}
 	}
@@ -82,8 +83,8 @@ func (s *Session) lookupFailure(ctx context.Context, pod *corev1.Pod, dnsIP stri
 		}
 	}
 	hint := "Look at kube-proxy, the pod network and any NetworkPolicy; `keeldns doctor` helps"
-	if nameserver, err := s.nameserverOf(ctx, pod.Spec.NodeName); err == nil && nameserver != dnsIP {
-		hint = fmt.Sprintf("That node's kubelet has --cluster-dns=%s, and the Service kube-dns is at %s", nameserver, dnsIP)
+	if kubelet, err := survey.ReadKubelet(ctx, s.client, pod.Spec.NodeName); err == nil && firstNameserver(kubelet) != dnsIP {
+		hint = fmt.Sprintf("That node's kubelet has --cluster-dns=%s, and the Service kube-dns is at %s", firstNameserver(kubelet), dnsIP)
 	}
 	return fmt.Errorf("the replicas answer, but a pod on %s cannot resolve: %s\n%s", pod.Spec.NodeName, cause, hint)
 }

@@ -3,7 +3,6 @@ package install
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,6 +14,9 @@ import (
 
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/kube"
+	"github.com/keeldns/keeldns/internal/kubestate"
+	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 var events = kube.Resource[corev1.Event]{Prefix: "/api/v1", Plural: "events"}
@@ -75,39 +77,18 @@ func (s *Session) obstacleOf(ctx context.Context, pod *corev1.Pod) error {
 
 // obstacleIn reads a pod's own status.
 func obstacleIn(pod *corev1.Pod) error {
-	name := "pod " + pod.Namespace + "/" + pod.Name
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return fmt.Errorf("%s cannot be scheduled: %s", name, c.Message)
-		}
+	trouble := kubestate.TroubleOf(pod)
+	if trouble == nil {
+		return nil
 	}
-	for _, c := range pod.Status.ContainerStatuses {
-		waiting := cmp.Or(c.State.Waiting, new(corev1.ContainerStateWaiting))
-		switch ended := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated); {
-		case strings.Contains(waiting.Reason, "Image"):
-			err := fmt.Errorf("%s cannot pull the image %s: %s", name, c.Image, pullCause(waiting.Message))
-			if waiting.Reason == "InvalidImageName" || waiting.Reason == "ErrImageNeverPull" || refusedPull.MatchString(waiting.Message) {
-				return failure{err}
-			}
-			return err
-		case strings.HasSuffix(waiting.Reason, "Error"):
-			return fmt.Errorf("%s cannot start: %s", name, waiting.Message)
-		case !c.Ready && ended != nil && ended.ExitCode != 0:
-			return errors.New(strings.TrimSuffix(fmt.Sprintf("%s ended with status %d (%s): %s", name, ended.ExitCode, ended.Reason, lastLine(ended.Message)), ": "))
-		}
+	if trouble.Kind == kubestate.Crashed || trouble.Kind == kubestate.Restarting {
+		trouble.Detail = lastLine(trouble.Detail)
 	}
-	return nil
+	err := fmt.Errorf("pod %s %s", survey.Name(pod), trouble)
+	if trouble.Kind == kubestate.NoImage && (trouble.Reason == "InvalidImageName" || trouble.Reason == "ErrImageNeverPull" || refusedPull.MatchString(trouble.Detail)) {
+		return failure{err}
+	}
+	return err
 }
 
-// pullCause drops the words that the kubelet adds while it backs off, so that the complaint stays the same.
-func pullCause(message string) string {
-	if _, cause, found := strings.Cut(message, "ErrImagePull: "); found {
-		return cause
-	}
-	return message
-}
-
-func lastLine(text string) string {
-	text = strings.TrimSpace(text)
-	return corefile.Clip(text[strings.LastIndexByte(text, '\n')+1:], 500)
-}
+func lastLine(text string) string { return corefile.Clip(words.LastLines(text, 1), 500) }

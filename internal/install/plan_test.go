@@ -85,8 +85,8 @@ func TestObstacleIn(t *testing.T) {
 		"no node":         {`conditions: [{type: PodScheduled, status: "False", message: 0/3 nodes}]`, "pod n/p cannot be scheduled: 0/3 nodes", false},
 		"registry away":   {waiting("ImagePullBackOff", `Back-off pulling image "i": ErrImagePull: i/o timeout`), "pod n/p cannot pull the image i: i/o timeout", false},
 		"no such tag":     {waiting("ErrImagePull", "i: not found"), "cannot pull the image i: i: not found", true},
-		"runs as root":    {waiting("CreateContainerConfigError", "image will run as root"), "cannot start: image will run as root", false},
-		"crashes":         {`containerStatuses: [{lastState: {terminated: {exitCode: 1, reason: Error, message: "a\nb\n"}}}]`, "ended with status 1 (Error): b", false},
+		"runs as root":    {waiting("CreateContainerConfigError", "image will run as root"), "cannot start (CreateContainerConfigError): image will run as root", false},
+		"crashes":         {`containerStatuses: [{lastState: {terminated: {exitCode: 1, reason: Error, message: "a\nb\n"}}}]`, "exits with status 1 (Error): b", false},
 		"crashed earlier": {`containerStatuses: [{ready: true, lastState: {terminated: {exitCode: 1}}}]`, "<nil>", false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
 	"github.com/keeldns/keeldns/deploy/operator"
@@ -25,8 +24,6 @@ import (
 
 // replicaLabel is on the pods behind the Service kube-dns, whichever server they run.
 const replicaLabel = manifests.AppLabel + "=" + manifests.App
-
-var resources = kube.Resource[v1alpha1.CoreDNS]{Prefix: "/apis/" + v1alpha1.APIVersion, Plural: v1alpha1.Plural}
 
 func resourceRef(r *v1alpha1.CoreDNS) ref {
 	return ref{schema.FromAPIVersionAndKind(v1alpha1.APIVersion, v1alpha1.Kind), r.Namespace, r.Name}
@@ -55,22 +52,18 @@ func planResource(live, wanted *v1alpha1.CoreDNS) step {
 // forgetVerdict has the operator judge anew. The status of an earlier operator, or an earlier try, would be taken for
 // the outcome of this one, since the generation is the same.
 func (s *Session) forgetVerdict(ctx context.Context, r *v1alpha1.CoreDNS) error {
-	return s.request(http.MethodPatch, resourceRef(r)).SubResource("status").SetHeader("Content-Type", string(types.MergePatchType)).
+	return kube.CoreDNS.Request(s.client, http.MethodPatch, r.Namespace).Name(r.Name).SubResource("status").SetHeader("Content-Type", string(types.MergePatchType)).
 		Body([]byte(`{"status": {"observedGeneration": null, "refused": null}}`)).Do(ctx).Error()
 }
 
 // deleteResource leaves what the resource owns, which under the kops operator is all of DNS. It waits until the
 // garbage collector has let go of that, since the CRD's deletion would take the resource with no such care.
 func (s *Session) deleteResource(ctx context.Context, r ref) error {
-	err := s.request(http.MethodDelete, r).Param("propagationPolicy", string(metav1.DeletePropagationOrphan)).Do(ctx).Error()
+	err := kube.CoreDNS.Request(s.client, http.MethodDelete, r.namespace).Name(r.name).Param("propagationPolicy", string(metav1.DeletePropagationOrphan)).Do(ctx).Error()
 	if err == nil {
 		_, err = s.settled(ctx, r)
 	}
 	return ignoreNotFound(err)
-}
-
-func (s *Session) request(verb string, r ref) *rest.Request {
-	return s.client.Request(verb).AbsPath(resources.Prefix).Namespace(r.namespace).Resource(resources.Plural).Name(r.name)
 }
 
 func stalled(r *v1alpha1.CoreDNS) bool {
@@ -80,7 +73,7 @@ func stalled(r *v1alpha1.CoreDNS) bool {
 // follow tells the operator's progress until a condition is true of the resource as it now stands.
 func (s *Session) follow(ctx context.Context, name, goal string) (r *v1alpha1.CoreDNS, err error) {
 	err = s.await(ctx, func(ctx context.Context) error {
-		latest, err := resources.Get(ctx, s.client, v1alpha1.Namespace, name)
+		latest, err := kube.CoreDNS.Get(ctx, s.client, v1alpha1.Namespace, name)
 		if apierrors.IsNotFound(err) {
 			return failure{errors.New("somebody has deleted the resource")}
 		} else if err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/keeldns/keeldns/internal/words"
 	"github.com/keeldns/keeldns/internal/yamlfile"
 )
 
@@ -62,9 +63,9 @@ func (r *rules) check(v yamlfile.Value) (problems []error) {
 	case r.Minimum != nil && number < *r.Minimum:
 		return append(problems, v.Errorf("this must be at least %v, not %s", *r.Minimum, text))
 	case len(items) < r.MinItems:
-		return append(problems, v.Errorf("this must have at least %s", plural(r.MinItems, "item")))
+		return append(problems, v.Errorf("this must have at least %s", words.Count(r.MinItems, "item")))
 	case r.MaxItems > 0 && len(items) > r.MaxItems:
-		return append(problems, v.Errorf("this may have at most %s", plural(r.MaxItems, "item")))
+		return append(problems, v.Errorf("this may have at most %s", words.Count(r.MaxItems, "item")))
 	}
 	return problems
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/keeldns/keeldns/internal/kube"
 	"github.com/keeldns/keeldns/internal/manifests"
 	"github.com/keeldns/keeldns/internal/survey"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 // state is what a cluster has before a command changes it.
@@ -34,7 +35,7 @@ func (s *Session) inspect(ctx context.Context) (now *state, err error) {
 		now.operator, err = find(ctx, s, kube.Deployments, operator.Namespace, operator.Name)
 	}
 	if err == nil {
-		now.resources, err = resources.List(ctx, s.client, kube.Selection{})
+		now.resources, err = kube.CoreDNS.List(ctx, s.client, kube.Selection{})
 	}
 	if ignoreNotFound(err) != nil { // Without the CRD there is no list.
 		return nil, fmt.Errorf("reading the cluster at %s: %w", s.client.Host(), err)
@@ -68,6 +69,6 @@ func (s *Session) showWorkloads(dns *survey.DNS) {
 	}
 	for _, w := range dns.Workloads {
 		ready := slices.DeleteFunc(slices.Clone(w.Pods), func(p *survey.Pod) bool { return !p.Ready() })
-		s.out.Linef("  %s %s has %d of %s ready, of %s.", w.Kind, survey.Name(w), len(ready), plural(w.Wanted, "pod"), w.Container.Image)
+		s.out.Linef("  %s %s has %d of %s ready, of %s.", w.Kind, survey.Name(w), len(ready), words.Count(w.Wanted, "pod"), w.Container.Image)
 	}
 }

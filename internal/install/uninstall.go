@@ -114,7 +114,7 @@ func (s *Session) mayUninstall(ctx context.Context, now *state) error {
 
 // owesHandBack says whether the operator has node agents, or keeps the original of an earlier DNS.
 func (s *Session) owesHandBack(ctx context.Context, now *state) (bool, error) {
-	originals, err := find(ctx, s, kube.ConfigMaps, v1alpha1.Namespace, "keeldns-original")
+	originals, err := find(ctx, s, kube.ConfigMaps, v1alpha1.Namespace, v1alpha1.OriginalsName)
 	return originals != nil && originals.Data["Deployment."+manifests.Name] != "" ||
 		slices.ContainsFunc(now.dns.Workloads, func(w *survey.Workload) bool { return ours(w) && w.Agent }), err
 }

@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"github.com/keeldns/keeldns/api/v1alpha1"
 )
 
 // pageSize is kubectl's.
@@ -34,6 +36,7 @@ var (
 	DaemonSets     = Resource[appsv1.DaemonSet]{"/apis/apps/v1", "daemonsets"}
 	EndpointSlices = Resource[discoveryv1.EndpointSlice]{"/apis/discovery.k8s.io/v1", "endpointslices"}
 	Budgets        = Resource[policyv1.PodDisruptionBudget]{"/apis/policy/v1", "poddisruptionbudgets"}
+	CoreDNS        = Resource[v1alpha1.CoreDNS]{"/apis/" + v1alpha1.APIVersion, v1alpha1.Plural}
 )
 
 // Selection narrows a list. The zero value is everything, in every namespace.
@@ -41,7 +44,7 @@ type Selection struct{ Namespace, Labels, Fields string }
 
 // Get reads one object. The namespace is empty for a kind that has none.
 func (r Resource[T]) Get(ctx context.Context, c *Client, namespace, name string) (*T, error) {
-	return decode[T](ctx, r.request(c, http.MethodGet, namespace).Name(name))
+	return decode[T](ctx, r.Request(c, http.MethodGet, namespace).Name(name))
 }
 
 // List reads objects.
@@ -88,7 +91,7 @@ type page[T any] struct {
 }
 
 func (r Resource[T]) list(c *Client, s Selection) *rest.Request {
-	return r.request(c, http.MethodGet, s.Namespace).Param("labelSelector", s.Labels).Param("fieldSelector", s.Fields)
+	return r.Request(c, http.MethodGet, s.Namespace).Param("labelSelector", s.Labels).Param("fieldSelector", s.Fields)
 }
 
 // Change is a patch. With types.ApplyPatchType it makes the object if need be, and wins any conflict.
@@ -102,7 +105,7 @@ type Change struct {
 
 // Patch changes an object, and gives what it became.
 func (r Resource[T]) Patch(ctx context.Context, c *Client, namespace, name string, change Change) (*T, error) {
-	request := r.request(c, http.MethodPatch, namespace).Name(name).
+	request := r.Request(c, http.MethodPatch, namespace).Name(name).
 		SetHeader("Content-Type", string(change.Type)).Param("fieldManager", change.Manager).Body(change.Body)
 	if change.Type == types.ApplyPatchType {
 		request.Param("force", "true")
@@ -115,19 +118,29 @@ func (r Resource[T]) Patch(ctx context.Context, c *Client, namespace, name strin
 
 // Delete removes an object. What it owns goes after it.
 func (r Resource[T]) Delete(ctx context.Context, c *Client, namespace, name string) error {
-	return r.request(c, http.MethodDelete, namespace).Name(name).
+	return r.Request(c, http.MethodDelete, namespace).Name(name).
 		Param("propagationPolicy", string(metav1.DeletePropagationBackground)).Do(ctx).Error()
 }
 
-func (r Resource[T]) request(c *Client, verb, namespace string) *rest.Request {
+// Request starts a request that no other method covers, such as one for a subresource.
+func (r Resource[T]) Request(c *Client, verb, namespace string) *rest.Request {
 	return c.Request(verb).AbsPath(r.Prefix).NamespaceIfScoped(namespace, namespace != "").Resource(r.Plural)
 }
 
-func decode[T any](ctx context.Context, request *rest.Request) (*T, error) {
+// Body sends a request, and gives the reply as it is.
+func Body(ctx context.Context, request *rest.Request) ([]byte, error) {
 	result := request.Do(ctx)
 	body, err := result.Raw()
 	if err != nil {
 		return nil, result.Error() // Unlike err, it has the API server's own words.
+	}
+	return body, nil
+}
+
+func decode[T any](ctx context.Context, request *rest.Request) (*T, error) {
+	body, err := Body(ctx, request)
+	if err != nil {
+		return nil, err
 	}
 	value := new(T)
 	return value, json.Unmarshal(body, value)

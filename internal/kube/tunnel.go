@@ -26,7 +26,7 @@ type Tunnel struct {
 
 // Tunnel connects to a pod through the API server. The context bounds only that.
 func (c *Client) Tunnel(ctx context.Context, namespace, pod string) (*Tunnel, error) {
-	url := Pods.request(c, http.MethodPost, namespace).Name(pod).SubResource("portforward").Timeout(0).URL()
+	url := Pods.Request(c, http.MethodPost, namespace).Name(pod).SubResource("portforward").Timeout(0).URL()
 	transport, upgrader, err := spdy.RoundTripperFor(c.config)
 	if err != nil {
 		return nil, err

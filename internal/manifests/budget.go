@@ -17,12 +17,3 @@ func (s *settings) budget() *policyv1.PodDisruptionBudget {
 	}
 	return budget
 }
-
-// BlocksEviction reports whether a budget lets none of so many healthy replicas go.
-func BlocksEviction(budget *policyv1.PodDisruptionBudget, replicas int32) bool {
-	if least, err := intstr.GetScaledValueFromIntOrPercent(budget.Spec.MinAvailable, int(replicas), true); err == nil {
-		return least >= int(replicas)
-	}
-	most, err := intstr.GetScaledValueFromIntOrPercent(budget.Spec.MaxUnavailable, int(replicas), true)
-	return err == nil && most == 0
-}

@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -9,6 +10,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// EarlierServer finds the server in somebody else's pod, where it may have any name, or come after a sidecar.
+func EarlierServer(pod *corev1.PodSpec) *corev1.Container {
+	return cmp.Or(ServerOf(pod), &pod.Containers[0])
+}
+
+// MountedConfig names the ConfigMap that has a pod's Corefile. The kops operator's has a hash in its name.
+func MountedConfig(pod *corev1.PodSpec) string {
+	for _, volume := range pod.Volumes {
+		if volume.Name == ConfigVolume && volume.ConfigMap != nil {
+			return volume.ConfigMap.Name
+		}
+	}
+	return Name
+}
+
 // inherit gives a pod those volumes and variables of its predecessor that the files name. Without them a take-over
 // would lose, say, the names in k3s's coredns-custom, and no check would notice.
 func inherit(pod, predecessor *corev1.PodSpec, files map[string]string) {
@@ -16,7 +32,7 @@ func inherit(pod, predecessor *corev1.PodSpec, files map[string]string) {
 		return
 	}
 	text := strings.Join(slices.Collect(maps.Values(files)), "\n")
-	server, old := ServerOf(pod), &predecessor.Containers[0]
+	server, old := ServerOf(pod), EarlierServer(predecessor)
 	for _, variable := range old.Env {
 		if strings.Contains(text, "{$"+variable.Name+"}") || strings.Contains(text, "{%"+variable.Name+"%}") {
 			server.Env = append(server.Env, *variable.DeepCopy())

@@ -26,7 +26,7 @@ func (w *NodeWatch) check() error {
 		return errors.New("a node agent that watches the cluster needs the ConfigMap and the ServiceAccount of the central replicas")
 	}
 	for _, volume := range w.Volumes {
-		if volume.Name == "config-volume" || volume.Name == "run" {
+		if volume.Name == ConfigVolume || volume.Name == "run" {
 			return fmt.Errorf("the node agent has a volume named %q of its own", volume.Name)
 		}
 	}

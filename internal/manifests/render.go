@@ -19,6 +19,7 @@ import (
 	"github.com/keeldns/keeldns/internal/autoscale"
 	"github.com/keeldns/keeldns/internal/channel"
 	"github.com/keeldns/keeldns/internal/dnsname"
+	"github.com/keeldns/keeldns/internal/kubestate"
 	"github.com/keeldns/keeldns/internal/patch"
 )
 
@@ -34,6 +35,8 @@ const (
 	App         = "kube-dns"
 	EngineLabel = "app.kubernetes.io/name"
 	CorefileKey = "Corefile"
+	// AgentsName is that of the node agents' DaemonSet.
+	AgentsName = "node-local-dns"
 	// ConfigVolume is the volume that has the Corefile.
 	ConfigVolume = "config-volume"
 )
@@ -237,7 +240,7 @@ func (d *DNS) warn(outline Outline) {
 	if d.Deployment.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType {
 		d.Warnings = append(d.Warnings, "the update strategy Recreate leaves the cluster without DNS during each rollout")
 	}
-	if replicas := *d.Deployment.Spec.Replicas; BlocksEviction(d.Budget, replicas) {
+	if replicas := *d.Deployment.Spec.Replicas; kubestate.Evictable(d.Budget, int(replicas)) == 0 {
 		d.Warnings = append(d.Warnings, fmt.Sprintf("disruptionBudget lets none of the %d replicas be evicted, so it blocks every drain", replicas))
 	}
 }

@@ -17,8 +17,7 @@ import (
 )
 
 const (
-	agentsName  = "node-local-dns"
-	cleanupName = "node-local-dns-cleanup"
+	cleanupName = manifests.AgentsName + "-cleanup"
 	// parkedLabel is on no node. A DaemonSet that selects it loses its pods, and stays as the record that rules are left.
 	parkedLabel = v1alpha1.Group + "/being-removed"
 	// podSample bounds what is read of a DaemonSet that may have thousands of pods.
@@ -26,7 +25,7 @@ const (
 )
 
 // agentLabel is on all the objects of the node agent but the cleanup.
-var agentLabel = client.MatchingLabels{manifests.EngineLabel: agentsName, v1alpha1.ManagedByLabel: v1alpha1.ManagedBy}
+var agentLabel = client.MatchingLabels{manifests.EngineLabel: manifests.AgentsName, v1alpha1.ManagedByLabel: v1alpha1.ManagedBy}
 
 // daemonSets gives the operator's own two, either of which may be nil.
 func (p *pass) daemonSets() (agents, cleanup *appsv1.DaemonSet, ok bool) {
@@ -34,7 +33,7 @@ func (p *pass) daemonSets() (agents, cleanup *appsv1.DaemonSet, ok bool) {
 	ok = p.can(p.client.List(p.ctx, &list, inSystem, ourLabel))
 	for _, d := range list.Items {
 		switch d.Name {
-		case agentsName:
+		case manifests.AgentsName:
 			agents = &d
 		case cleanupName:
 			cleanup = &d

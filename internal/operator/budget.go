@@ -5,9 +5,8 @@ import (
 	"reflect"
 
 	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/keeldns/keeldns/internal/kubestate"
 	"github.com/keeldns/keeldns/internal/manifests"
 	"github.com/keeldns/keeldns/internal/operator/keep"
 )
@@ -19,13 +18,12 @@ func (p *pass) keepBudget() {
 		return
 	}
 	var own, theirs *policyv1.PodDisruptionBudget
-	pods := labels.Set(p.serving.Template().Labels)
+	pods := p.serving.Template().Labels
 	for _, budget := range budgets.Items {
-		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 		switch {
 		case budget.Name == manifests.Name && keep.Ours(&budget):
 			own = &budget
-		case err == nil && selector.Matches(pods):
+		case kubestate.Covers(&budget, pods):
 			theirs = &budget
 		case budget.Name == manifests.Name:
 			p.warn(fmt.Sprintf("the PodDisruptionBudget %s does not select the replicas, and has the name that theirs needs", budget.Name))
@@ -44,7 +42,7 @@ func (p *pass) keepBudget() {
 	if p.spec.DisruptionBudget != nil && !same {
 		p.warn(fmt.Sprintf("spec.disruptionBudget has no effect, since the PodDisruptionBudget %s already selects the replicas; delete that one", theirs.Name))
 	}
-	if manifests.BlocksEviction(theirs, p.status.Replicas) {
+	if kubestate.Evictable(theirs, int(p.status.Replicas)) == 0 {
 		p.warn(fmt.Sprintf("the PodDisruptionBudget %s lets none of the %d replicas be evicted, so it blocks every drain", theirs.Name, p.status.Replicas))
 	}
 }

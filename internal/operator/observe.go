@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
+	"github.com/keeldns/keeldns/internal/kubestate"
 	"github.com/keeldns/keeldns/internal/manifests"
 	"github.com/keeldns/keeldns/internal/operator/keep"
 )
@@ -106,8 +107,7 @@ func (p *pass) observePods() {
 		return
 	}
 	for i := range pods.Items {
-		// An evicted pod lingers until it is collected.
-		if pod := &pods.Items[i]; pod.Status.Phase != corev1.PodFailed && pod.Status.Phase != corev1.PodSucceeded {
+		if pod := &pods.Items[i]; !kubestate.Ended(pod) {
 			p.replicas = append(p.replicas, &replica{Pod: pod})
 		}
 	}

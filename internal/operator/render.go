@@ -73,7 +73,7 @@ func (p *pass) cluster() manifests.Cluster {
 	}
 	if p.stock != nil {
 		cluster.Predecessor = &p.stock.Spec.Template.Spec
-		cluster.ConfigVersion = manifests.StockVersion(cluster.Predecessor.Containers[0].Image)
+		cluster.ConfigVersion = manifests.StockVersion(manifests.EarlierServer(cluster.Predecessor).Image)
 	}
 	if last := p.revisions[p.status.Revision]; last != nil {
 		if cluster.ConfigVersion = ""; last.Engine() == v1alpha1.EngineCoreDNS {
@@ -87,11 +87,9 @@ func (p *pass) cluster() manifests.Cluster {
 // hash in its name. If it has been deleted, it is what was last seen, or else what serves.
 func (p *pass) editedFiles() *corev1.ConfigMap {
 	if p.status.Revision == "" && p.stock != nil {
-		for _, volume := range p.stock.Spec.Template.Spec.Volumes {
-			if volume.Name == manifests.ConfigVolume && volume.ConfigMap != nil && volume.ConfigMap.Name != manifests.Name {
-				if mounted, err := keep.Get(p.ctx, p.client, &corev1.ConfigMap{ObjectMeta: system(volume.ConfigMap.Name)}); p.may(err) && mounted != nil {
-					return mounted
-				}
+		if name := manifests.MountedConfig(&p.stock.Spec.Template.Spec); name != manifests.Name {
+			if mounted, err := keep.Get(p.ctx, p.client, &corev1.ConfigMap{ObjectMeta: system(name)}); p.may(err) && mounted != nil {
+				return mounted
 			}
 		}
 	}

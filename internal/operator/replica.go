@@ -1,17 +1,15 @@
 package operator
 
 import (
-	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/keeldns/keeldns/internal/kubestate"
 	"github.com/keeldns/keeldns/internal/manifests"
+	"github.com/keeldns/keeldns/internal/words"
 )
 
 const (
@@ -35,20 +33,14 @@ func (r *replica) leaving() bool {
 
 func (r *replica) revision() string { return r.Labels[manifests.RevisionLabel] }
 
-// of reports whether the pod belongs to a Deployment. Selectors cannot tell, since kubeadm's matches all replicas.
-func (r *replica) of(deployment string) bool {
-	owner := metav1.GetControllerOf(r)
-	return owner != nil && owner.Name == deployment+"-"+r.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-}
+func (r *replica) of(deployment string) bool { return kubestate.OfDeployment(r.Pod, deployment) }
 
-func (r *replica) ready() bool { return !r.leaving() && !r.since(corev1.PodReady).IsZero() }
+func (r *replica) ready() bool { return !r.leaving() && kubestate.Ready(r.Pod) }
 
 // since gives the time from which a condition has held, or zero if it does not.
 func (r *replica) since(kind corev1.PodConditionType) time.Time {
-	for _, c := range r.Status.Conditions {
-		if c.Type == kind && c.Status == corev1.ConditionTrue {
-			return c.LastTransitionTime.Time
-		}
+	if c := kubestate.Holds(r.Pod, kind); c != nil {
+		return c.LastTransitionTime.Time
 	}
 	return time.Time{}
 }
@@ -71,31 +63,22 @@ func (r *replica) breakdown() string {
 	if r.ready() || r.leaving() || r.Spec.NodeName == "" {
 		return ""
 	}
-	for _, c := range slices.Concat(r.Status.InitContainerStatuses, r.Status.ContainerStatuses) {
-		ended, waiting := c.State.Terminated, c.State.Waiting
-		if ended == nil && waiting != nil && waiting.Reason == "CrashLoopBackOff" {
-			ended = c.LastTerminationState.Terminated
-		}
-		switch {
-		case ended != nil && ended.ExitCode != 0:
-			return fmt.Sprintf("exits with status %d (%s): %s", ended.ExitCode, ended.Reason, lastLines(ended.Message))
-		case waiting == nil || waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing" || time.Since(scheduled) < pullLimit:
-		case strings.Contains(waiting.Reason, "Image"): // The reason and the message alternate from one try to the next.
-			return "cannot pull the image " + c.Image
-		default:
-			return fmt.Sprintf("cannot start (%s): %s", waiting.Reason, waiting.Message)
-		}
+	switch trouble := kubestate.TroubleOf(r.Pod); {
+	case trouble == nil || trouble.Kind == kubestate.Restarting:
+	case trouble.Kind == kubestate.Crashed:
+		trouble.Detail = words.LastLines(trouble.Detail, 3)
+		return trouble.String()
+	case time.Since(scheduled) < pullLimit:
+	case trouble.Kind == kubestate.NoImage: // The detail alternates from one try to the next.
+		return trouble.What
+	default:
+		return trouble.String()
 	}
-	if r.Status.Phase == corev1.PodFailed || r.Status.Phase == corev1.PodSucceeded {
+	if kubestate.Ended(r.Pod) {
 		return strings.TrimSpace("has ended. " + r.Status.Message)
 	}
 	if !scheduled.IsZero() && time.Since(scheduled) > startLimit {
 		return "is not ready; see its log, and whether the ClusterRole " + manifests.RoleName + " lets it list endpointslices"
 	}
 	return ""
-}
-
-func lastLines(text string) string {
-	lines := strings.Split(strings.TrimSpace(text), "\n")
-	return strings.Join(lines[max(len(lines)-3, 0):], "\n")
 }

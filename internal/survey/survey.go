@@ -1,5 +1,5 @@
-// Package survey finds a cluster's DNS, whoever installed it: its Services, workloads, pods and their files.
-// It only reads.
+// Package survey finds a cluster's DNS, whoever installed it: its Services, workloads, pods and their files, and
+// the nodes whose kubelets point at it. It only reads.
 package survey
 
 import (
@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/keeldns/keeldns/internal/kube"
+	"github.com/keeldns/keeldns/internal/kubestate"
 )
 
 // Outside kube-system, DNS is known by the labels that kubeadm, k3s, the charts and node-cache's manifest give it.
@@ -163,7 +164,7 @@ func Assemble(services []*corev1.Service, workloads []*Workload, pods []*corev1.
 	slices.SortFunc(pods, byNames)
 	dns := &DNS{Services: services, Workloads: workloads}
 	for _, object := range pods {
-		if object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed {
+		if kubestate.Ended(object) {
 			continue
 		}
 		pod := &Pod{Pod: object, Program: ProgramOf(&object.Spec)}
@@ -199,6 +200,11 @@ func rank(s *corev1.Service) int {
 
 func byNames[T metav1.Object](a, b T) int {
 	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+}
+
+// HelmRelease names the release that owns an object, if one does.
+func HelmRelease(object metav1.Object) string {
+	return object.GetAnnotations()["meta.helm.sh/release-name"]
 }
 
 // Name is an object's NAMESPACE/NAME.

@@ -1,13 +1,13 @@
 package survey
 
 import (
-	"slices"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/keeldns/keeldns/internal/kubestate"
 )
 
 // Port is where resolvers ask. resolv.conf cannot name another.
@@ -72,11 +72,7 @@ type Pod struct {
 func (p *Pod) Behind(s *corev1.Service) bool { return selects(s, p.Namespace, p.Labels) }
 
 // Ready says whether the pod is ready and not being deleted.
-func (p *Pod) Ready() bool {
-	return p.DeletionTimestamp == nil && slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
+func (p *Pod) Ready() bool { return kubestate.Ready(p.Pod) }
 
 // ContainerStatus is that of the server's container. It is empty until the kubelet has reported.
 func (p *Pod) ContainerStatus() corev1.ContainerStatus {
@@ -91,16 +87,15 @@ func (p *Pod) ContainerStatus() corev1.ContainerStatus {
 // Running says whether the server's container runs, ready or not.
 func (p *Pod) Running() bool { return p.ContainerStatus().State.Running != nil }
 
-// belongsTo goes by the owner, since the selector of kubeadm's Deployment also matches pods that run beside it.
 func (p *Pod) belongsTo(w *Workload) bool {
-	owner := metav1.GetControllerOfNoCopy(p.Pod)
 	switch {
-	case owner == nil || w.Namespace != p.Namespace:
+	case w.Namespace != p.Namespace:
 		return false
 	case w.Kind == Deployment:
-		return owner.Kind == "ReplicaSet" && owner.Name == w.Name+"-"+p.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+		return kubestate.OfDeployment(p.Pod, w.Name)
 	}
-	return owner.Kind == string(w.Kind) && owner.Name == w.Name
+	owner := metav1.GetControllerOfNoCopy(p.Pod)
+	return owner != nil && owner.Kind == string(w.Kind) && owner.Name == w.Name
 }
 
 func selects(s *corev1.Service, namespace string, podLabels labels.Set) bool {

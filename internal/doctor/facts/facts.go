@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -16,9 +15,6 @@ import (
 	"github.com/keeldns/keeldns/internal/kube"
 	"github.com/keeldns/keeldns/internal/survey"
 )
-
-// atOnce bounds the requests that one step has under way.
-const atOnce = 32
 
 var errNotAsked = errors.New("not asked")
 
@@ -34,7 +30,7 @@ func try[T any](value T, err error) Try[T] { return Try[T]{value, err} }
 type Cluster struct {
 	*survey.DNS
 	Now     time.Time
-	Nodes   Try[[]*Node]
+	Nodes   Try[[]*survey.Node]
 	Budgets Try[[]policyv1.PodDisruptionBudget]
 	Configs map[*survey.Workload]Try[*Config]
 	// Resources are the operator's, by name, for the workloads that it made.
@@ -64,7 +60,11 @@ func Gather(ctx context.Context, client *kube.Client, options Options) (*Cluster
 	}
 	c := &Cluster{DNS: dns, Now: time.Now()}
 	var all sync.WaitGroup
-	all.Go(func() { c.Nodes = try(readNodes(ctx, client, options.Kubelets)) })
+	all.Go(func() {
+		if c.Nodes = try(survey.ReadyNodes(ctx, client)); options.Kubelets {
+			survey.ReadKubelets(ctx, client, c.Nodes.Value)
+		}
+	})
 	all.Go(func() { c.PodCount = try(kube.Pods.Count(ctx, client)) })
 	all.Go(func() { c.Budgets = try(readBudgets(ctx, client, dns)) })
 	all.Go(func() { c.Resources = readResources(ctx, client, dns) })
@@ -102,13 +102,4 @@ func lastChange(meta *metav1.ObjectMeta) time.Time {
 		}
 	}
 	return last
-}
-
-func each[T any](items []T, do func(T)) {
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for _, item := range items {
-		group.Go(func() error { do(item); return nil })
-	}
-	_ = group.Wait() // None fails.
 }

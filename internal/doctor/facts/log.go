@@ -32,12 +32,11 @@ type Log struct {
 // readLog reads that of the container before, if the pod is starting over after a crash.
 func readLog(ctx context.Context, client *kube.Client, pod *survey.Pod) (Log, error) {
 	previous := !pod.Ready() && pod.Running() && pod.ContainerStatus().LastTerminationState.Terminated != nil
-	result := client.Request(http.MethodGet).AbsPath(kube.Pods.Prefix).Namespace(pod.Namespace).Resource(kube.Pods.Plural).Name(pod.Name).
-		SubResource("log").Param("container", pod.Container.Name).Param("previous", strconv.FormatBool(previous)).
-		Param("timestamps", "true").Param("tailLines", logLines).Param("limitBytes", logBytes).Do(ctx)
-	text, err := result.Raw()
+	text, err := kube.Body(ctx, kube.Pods.Request(client, http.MethodGet, pod.Namespace).Name(pod.Name).SubResource("log").
+		Param("container", pod.Container.Name).Param("previous", strconv.FormatBool(previous)).
+		Param("timestamps", "true").Param("tailLines", logLines).Param("limitBytes", logBytes))
 	if err != nil {
-		return Log{}, result.Error()
+		return Log{}, err
 	}
 	return ParseLog(string(text)), nil
 }

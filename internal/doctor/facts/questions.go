@@ -105,7 +105,7 @@ func (q questioner) askNames(ctx context.Context, names []*Name) ([]Answer, erro
 		asked := dnsname.Join(name.Service+"."+name.Namespace+".svc", watchers[i].Domains[0])
 		answers = append(answers, &Try[Answer]{Value: Answer{Name: name, Asked: asked}})
 	}
-	each(answers, func(a *Try[Answer]) {
+	survey.Each(answers, func(a *Try[Answer]) {
 		qtype := dns.TypeA
 		if want := a.Value.Name.Addresses; len(want) > 0 {
 			qtype = ask.TypeOf(want[0])
@@ -131,7 +131,7 @@ func (q questioner) probeUpstreams(ctx context.Context) ([]Probe, error) {
 		}
 		probes = append(probes, &Try[Probe]{Value: p})
 	}
-	each(probes, func(p *Try[Probe]) {
+	survey.Each(probes, func(p *Try[Probe]) {
 		if p.Value.Withheld == nil {
 			p.Err = q.probe(ctx, &p.Value)
 		}
@@ -175,9 +175,9 @@ func (q questioner) probe(ctx context.Context, p *Probe) (failure error) {
 			}
 		}
 	}
-	each([]uint16{traceType, dns.TypeA}, one)
+	survey.Each([]uint16{traceType, dns.TypeA}, one)
 	if failure == nil && (!p.TraceFailed || len(p.Failures) == 0) {
-		each(slices.Repeat([]uint16{dns.TypeA}, moreProbes), one)
+		survey.Each(slices.Repeat([]uint16{dns.TypeA}, moreProbes), one)
 	}
 	return failure
 }

@@ -51,9 +51,9 @@ func (c *Cluster) visitPods(ctx context.Context, client *kube.Client, options Op
 		c.Visits = append(c.Visits, v)
 	}
 	// A loop may lead from one pod to another, so all are scraped before any is asked, and again after all have been.
-	each(c.Visits, func(v *Visit) { v.open(ctx, client) })
-	each(c.Visits, func(v *Visit) { v.question(ctx, client, c.Names, options.Outside) })
-	each(c.Visits, func(v *Visit) { v.close(ctx, options.Outside) })
+	survey.Each(c.Visits, func(v *Visit) { v.open(ctx, client) })
+	survey.Each(c.Visits, func(v *Visit) { v.question(ctx, client, c.Names, options.Outside) })
+	survey.Each(c.Visits, func(v *Visit) { v.close(ctx, options.Outside) })
 	c.dropChangedNames(ctx, client)
 }
 

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/keeldns/keeldns/internal/autoscale"
+	"github.com/keeldns/keeldns/internal/kubestate"
 )
 
 // pageSize keeps a page of Nodes, which list their images, near a MiB.
@@ -40,7 +41,7 @@ type node struct {
 
 func shrink(full *corev1.Node) node {
 	n := node{taints: full.Spec.Taints, milliCores: full.Status.Allocatable.Cpu().MilliValue(), cordoned: full.Spec.Unschedulable}
-	n.ready = autoscale.Counts(&corev1.Node{Status: full.Status}, false)
+	n.ready = kubestate.NodeReady(full.Status.Conditions)
 	n.labels = make([]unique.Handle[string], 0, 2*len(full.Labels))
 	for _, key := range slices.Sorted(maps.Keys(full.Labels)) {
 		n.labels = append(n.labels, unique.Make(key), unique.Make(full.Labels[key]))

@@ -14,9 +14,6 @@ import (
 	"github.com/keeldns/keeldns/api/v1alpha1"
 )
 
-// OriginalsName is the ConfigMap that has the Originals. It is not in the resource's status, so that it outlives it.
-const OriginalsName = "keeldns-original"
-
 // Originals are other people's objects as they were before they were taken over.
 type Originals struct {
 	keeper *Keeper
@@ -26,7 +23,7 @@ type Originals struct {
 
 // Originals reads them.
 func (k *Keeper) Originals(ctx context.Context) (*Originals, error) {
-	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.Namespace, Name: OriginalsName}}
+	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.Namespace, Name: v1alpha1.OriginalsName}}
 	err := k.client.Get(ctx, client.ObjectKeyFromObject(stored), stored)
 	return &Originals{k, stored}, client.IgnoreNotFound(err)
 }
@@ -39,7 +36,7 @@ func Original[T client.Object](o *Originals, like T) (original T, err error) {
 	}
 	read := blank(like)
 	if err := json.Unmarshal([]byte(text), read); err != nil {
-		return original, fmt.Errorf("the key %s of the ConfigMap %s is damaged: %w", dataKey(like), OriginalsName, err)
+		return original, fmt.Errorf("the key %s of the ConfigMap %s is damaged: %w", dataKey(like), v1alpha1.OriginalsName, err)
 	}
 	return read, nil
 }

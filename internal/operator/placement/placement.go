@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/keeldns/keeldns/internal/kubestate"
 )
 
 // Layout is where the replicas are.
@@ -24,10 +26,8 @@ type Layout struct {
 
 // Unschedulable gives the scheduler's verdict on a pod for which it found no node, or nil.
 func Unschedulable(pod *corev1.Pod) *corev1.PodCondition {
-	for i, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable && pod.Spec.NodeName == "" {
-			return &pod.Status.Conditions[i]
-		}
+	if verdict := kubestate.Unscheduled(pod); verdict != nil && verdict.Reason == corev1.PodReasonUnschedulable && pod.Spec.NodeName == "" {
+		return verdict
 	}
 	return nil
 }
