@@ -9,19 +9,17 @@ import (
 	"io"
 	"iter"
 	"net"
-	"net/netip"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/fair"
 	"github.com/keeldns/keeldns/internal/metrics"
 	"github.com/keeldns/keeldns/internal/pipeline"
-	"github.com/keeldns/keeldns/internal/quiet"
 	"github.com/keeldns/keeldns/internal/replies"
 	"github.com/keeldns/keeldns/internal/task"
+	"github.com/keeldns/keeldns/internal/tcp"
 )
 
 const (
@@ -40,64 +38,70 @@ var outBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // connection serves one client. Its queries are answered as their answers come, not in order (RFC 7766).
 type connection struct {
 	listener *TCP
-	raw      *net.TCPConn
+	socket   *tcp.Conn
 	stream   net.Conn // The same, or TLS over it.
 	client   pipeline.Client
 	place    fair.Place[connection]
-	isCut    atomic.Bool
+	// expectsLate is false while each query has had its reply at once, so that nothing is left to wait for.
+	expectsLate bool
+	streams     sync.WaitGroup
 
 	// These are guarded by the lock of Connections.
 	owed       int
 	behind     *list.Element
 	writtenOff bool
 
-	writing sync.Mutex
-	writers sync.WaitGroup
-
-	mu      sync.Mutex
-	late    []byte // Replies that had to wait, and now wait for a writer.
-	sending bool
+	mu   sync.Mutex
+	late []byte // Replies that had to wait, gathered until the end of a turn.
 }
 
-func newConnection(t *TCP, raw *net.TCPConn) *connection {
-	c := &connection{listener: t, raw: raw, stream: quiet.Conn(raw)}
-	c.client = pipeline.Client{Remote: addressOf(raw.RemoteAddr()), Local: addressOf(raw.LocalAddr()), Transport: pipeline.TCP}
+func newConnection(t *TCP, socket *tcp.Conn) *connection {
+	c := &connection{listener: t, socket: socket, stream: socket}
+	c.client = pipeline.Client{Remote: socket.Remote, Local: socket.Local, Transport: pipeline.TCP}
+	socket.Backlog = func(change int) { t.connections.owe(c, change) }
 	if config := t.served.Load().TLS; config != nil {
-		c.stream, c.client.Transport = tls.Server(c.stream, config), pipeline.TLS
+		c.stream, c.client.Transport = tls.Server(socket, config), pipeline.TLS
 	}
 	return c
 }
 
-func addressOf(address net.Addr) netip.AddrPort {
-	tcp, _ := address.(*net.TCPAddr) // A nil one gives the zero AddrPort.
-	return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap(), tcp.AddrPort().Port())
-}
-
-// cut ends the connection at once, and drops what the kernel still holds for it. It does not block.
+// cut ends the connection at once. It does not block.
 func (c *connection) cut(reason *metrics.Counter) {
-	if !c.isCut.Swap(true) {
+	if c.socket.Abort() {
 		reason.Inc()
-		_ = c.raw.SetLinger(0)
-		go c.raw.Close()
 	}
 }
 
 func (c *connection) serve() {
 	t := c.listener
-	_ = c.raw.SetDeadline(time.Now().Add(t.served.Load().Read)) // A TLS handshake writes too.
-	stop := context.AfterFunc(t.stopping, func() { _ = c.raw.SetReadDeadline(time.Now().Add(lastCall)) })
+	c.allow(t.served.Load().Read)
+	stop := context.AfterFunc(t.stopping, func() { c.allow(lastCall) })
 	responder := t.engine.NewResponder(c)
 	unread := c.read(responder)
 	stop()
-	responder.Close()
-	c.writers.Wait()
+	if c.expectsLate {
+		c.socket.Await(func() {
+			responder.Close()
+			c.streams.Wait()
+			c.Flush() // The turn that gathered the last replies may not have ended yet.
+			c.drain()
+		})
+	} else {
+		responder.Close()
+	}
 	if unread {
 		// Closing with queries unread would reset the connection, and the client might lose its last replies.
-		_, _ = c.raw.CloseWrite(), c.raw.SetReadDeadline(time.Now().Add(time.Second))
-		_, _ = io.Copy(io.Discard, c.raw)
+		_ = c.socket.CloseWrite()
+		c.allow(time.Second)
+		_, _ = io.Copy(io.Discard, c.socket)
 	}
 	_ = c.stream.Close()
 	t.connections.gate.Leave(&c.place)
+}
+
+// allow gives the client so long from now to send more.
+func (c *connection) allow(patience time.Duration) {
+	_ = c.socket.SetReadDeadline(time.Now().Add(patience))
 }
 
 // read answers queries until there is a reason to stop, and reports whether the client may have sent more.
@@ -114,8 +118,8 @@ func (c *connection) read(responder *replies.Responder) (unread bool) {
 			allowed = max(0, served.MaxQueries-queries)
 		}
 		rest, answered := c.answer(responder, served.Service, buffer[:filled], allowed)
-		if queries += answered; answered == allowed || c.isCut.Load() {
-			return !c.isCut.Load()
+		if queries += answered; answered == allowed || c.socket.Aborted() {
+			return !c.socket.Aborted()
 		}
 		if len(rest) >= 2 && 2+int(binary.BigEndian.Uint16(rest)) > largeRead {
 			c.cut(t.connections.invalid)
@@ -126,8 +130,8 @@ func (c *connection) read(responder *replies.Responder) (unread bool) {
 		}
 		// Only a whole query earns more time, so a trickle of bytes cannot hold the connection.
 		if filled = copy(buffer, rest); answered > 0 && t.stopping.Err() == nil {
-			if _ = c.raw.SetReadDeadline(time.Now().Add(served.Idle)); t.stopping.Err() != nil {
-				_ = c.raw.SetReadDeadline(time.Now().Add(lastCall))
+			if c.allow(served.Idle); t.stopping.Err() != nil {
+				c.allow(lastCall)
 			}
 		}
 	}
@@ -138,12 +142,16 @@ func (c *connection) answer(responder *replies.Responder, service *replies.Servi
 	pooled := outBuffers.Get().(*[]byte)
 	out, now := (*pooled)[:0], clock.Now()
 	flush := func() {
-		responder.Settle() // The write may take long, and meanwhile only what is owed should be held.
-		c.listener.connections.owe(c, len(out))
-		c.write(out)
+		if len(out) > 0 {
+			_, _ = c.stream.Write(out) // The next read finds out if the client has gone.
+		}
+		if responder.Settle(); c.socket.Behind() {
+			out, *pooled = nil, nil // The wait may be long, and meanwhile only what is owed should be held.
+			c.socket.Await(c.drain)
+		}
 		out, now = out[:0], clock.Now()
 	}
-	for ; answered != allowed && len(data) >= 2 && !c.isCut.Load(); answered++ {
+	for ; answered != allowed && len(data) >= 2 && !c.socket.Aborted(); answered++ {
 		end := 2 + int(binary.BigEndian.Uint16(data))
 		if end > len(data) {
 			break
@@ -151,33 +159,24 @@ func (c *connection) answer(responder *replies.Responder, service *replies.Servi
 		start := len(out)
 		out = responder.Respond(append(out, 0, 0), service, data[2:end], &c.client, now)
 		if binary.BigEndian.PutUint16(out[start:], uint16(len(out)-start-2)); len(out) == start+2 {
-			out = out[:start]
+			out, c.expectsLate = out[:start], true
 		}
 		if data = data[end:]; len(out) >= flushBytes || answered%flushReplies == flushReplies-1 {
 			flush()
 		}
 	}
 	responder.Rest()
-	if responder.Dispatch(); len(out) > 0 {
-		flush()
-	}
+	flush()
 	*pooled = out
 	outBuffers.Put(pooled)
 	return data, answered
 }
 
-// write sends messages that have been counted as owed, and reports whether the client is still there.
-func (c *connection) write(messages []byte) bool {
-	connections := c.listener.connections
-	defer connections.owe(c, -len(messages))
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	_ = c.raw.SetWriteDeadline(time.Now().Add(c.listener.served.Load().Write))
-	_, err := c.stream.Write(messages)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		c.cut(connections.slow)
+// drain blocks until the kernel has all that was written, or the client has been cut for not reading it.
+func (c *connection) drain() {
+	if !c.socket.Drain(c.listener.served.Load().Write) {
+		c.cut(c.listener.connections.slow)
 	}
-	return err == nil
 }
 
 func frame(dst, message []byte) []byte {
@@ -185,29 +184,25 @@ func frame(dst, message []byte) []byte {
 }
 
 // Send implements replies.Sink.
-func (c *connection) Send(reply []byte, _ *pipeline.Client, _ *task.Turn) {
-	if c.isCut.Load() {
+func (c *connection) Send(reply []byte, _ *pipeline.Client, turn *task.Turn) {
+	if c.socket.Aborted() {
 		return
 	}
-	c.listener.connections.owe(c, 2+len(reply))
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.late = frame(c.late, reply); !c.sending {
-		c.sending = true
-		c.writers.Go(c.sendLate)
+	if c.late = frame(c.late, reply); len(c.late) >= flushBytes {
+		turn = nil // What is gathered is not yet counted as owed.
 	}
+	c.mu.Unlock()
+	turn.Flush(c)
 }
 
-func (c *connection) sendLate() {
-	for {
-		c.mu.Lock()
-		messages := c.late
-		c.late, c.sending = nil, messages != nil
-		c.mu.Unlock()
-		if messages == nil {
-			return
-		}
-		c.write(messages)
+// Flush implements task.Flusher.
+func (c *connection) Flush() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.late) > 0 {
+		_, _ = c.stream.Write(c.late) // The reader finds out if the client has gone.
+		c.late = nil
 	}
 }
 
@@ -218,12 +213,13 @@ const streamCost = 192 << 10
 func (c *connection) Stream(messages iter.Seq[[]byte]) {
 	connections := c.listener.connections
 	connections.owe(c, streamCost)
-	c.writers.Go(func() {
+	c.streams.Go(func() {
 		defer connections.owe(c, -streamCost)
 		var framed []byte
 		for message := range messages {
 			framed = frame(framed[:0], message)
-			if connections.owe(c, len(framed)); !c.write(framed) {
+			_, err := c.stream.Write(framed)
+			if c.drain(); err != nil || c.socket.Aborted() {
 				return
 			}
 		}

@@ -1,12 +1,29 @@
 package quiet
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
 	"syscall"
 	"unsafe"
 )
+
+// Read takes what a socket in non-blocking mode has.
+func Read(fd int, p []byte) (int, error) { return call(syscall.SYS_RECVFROM, fd, p, 0) }
+
+// Write gives a socket in non-blocking mode what it has room for.
+func Write(fd int, p []byte) (int, error) {
+	return call(syscall.SYS_SENDTO, fd, p, syscall.MSG_NOSIGNAL)
+}
+
+func call(trap uintptr, fd int, p []byte, flags uintptr) (int, error) {
+	n, _, errno := syscall.RawSyscall6(trap, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
 
 type quietConn struct {
 	net.Conn
@@ -18,8 +35,8 @@ type quietConn struct {
 type transfer struct {
 	attempt func(fd uintptr) (done bool)
 	buffer  []byte
-	count   uintptr
-	errno   syscall.Errno
+	count   int
+	err     error
 }
 
 // Conn wraps a stream socket. The result takes one Read and one Write at a time, as crypto/tls and net/http call them.
@@ -33,16 +50,14 @@ func Conn(conn net.Conn) net.Conn {
 		return conn
 	}
 	c := &quietConn{Conn: conn, raw: raw}
-	c.reading.attempt = func(fd uintptr) bool { return c.reading.call(syscall.SYS_RECVFROM, fd, 0) }
-	c.writing.attempt = func(fd uintptr) bool { return c.writing.call(syscall.SYS_SENDTO, fd, syscall.MSG_NOSIGNAL) }
+	c.reading.attempt = func(fd uintptr) bool { return c.reading.call(Read, fd) }
+	c.writing.attempt = func(fd uintptr) bool { return c.writing.call(Write, fd) }
 	return c
 }
 
-func (t *transfer) call(trap, fd, flags uintptr) (done bool) {
-	for t.errno = syscall.EINTR; t.errno == syscall.EINTR; {
-		t.count, _, t.errno = syscall.RawSyscall6(trap, fd, uintptr(unsafe.Pointer(&t.buffer[0])), uintptr(len(t.buffer)), flags, 0, 0)
-	}
-	return t.errno != syscall.EAGAIN
+func (t *transfer) call(move func(int, []byte) (int, error), fd uintptr) (done bool) {
+	t.count, t.err = move(int(fd), t.buffer)
+	return !errors.Is(t.err, syscall.EAGAIN)
 }
 
 // run moves some of p, once await has found the socket ready.
@@ -52,10 +67,10 @@ func (t *transfer) run(name string, await func(attempt func(uintptr) bool) error
 	switch t.buffer = nil; {
 	case err != nil:
 		return 0, err
-	case t.errno != 0:
-		return 0, os.NewSyscallError(name, t.errno)
+	case t.err != nil:
+		return 0, os.NewSyscallError(name, t.err)
 	}
-	return int(t.count), nil
+	return t.count, nil
 }
 
 func (c *quietConn) Read(p []byte) (int, error) {

@@ -100,12 +100,10 @@ func (r *Responder) ask(dst []byte, s *Service, packet []byte, client *pipeline.
 	return dst
 }
 
-// Dispatch sends what the queries since the last call have to ask of upstreams.
-func (r *Responder) Dispatch() { r.turn.End() }
-
-// Settle counts and logs the replays since the last call. It can come after sending them, so that clients need not wait.
+// Settle sends what the queries since the last call have to ask of upstreams, and counts and logs their replays. It can
+// come after sending those, so that clients need not wait.
 func (r *Responder) Settle() {
-	if r.Dispatch(); len(r.replayed) == 0 {
+	if r.turn.End(); len(r.replayed) == 0 {
 		return
 	}
 	now := clock.Now()

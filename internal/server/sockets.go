@@ -54,7 +54,7 @@ func (s *Server) bind(g *generation) (bound sockets, err error) {
 	for _, server := range g.Servers {
 		key := s.udpKey(server)
 		err := keepOrOpen(bound.tcp, s.sockets.tcp, key.address, func() (*listener.TCP, error) {
-			return listener.ListenTCP(key.address, s.engine, s.connections, s.log)
+			return listener.ListenTCP(key.address, s.options.Cores, s.engine, s.connections, s.log)
 		})
 		if err == nil && server.Scheme == "dns" {
 			err = keepOrOpen(bound.udp, s.sockets.udp, key, func() (*listener.UDP, error) {
@@ -111,7 +111,7 @@ func keepOrOpen[K comparable, L any](bound, open map[K]*L, key K, listen func() 
 // serve points the sockets at a generation. Probes come last, so that they never pass before DNS answers.
 func (s *Server) serve(g *generation, bound sockets) {
 	if s.options.Blocking != nil {
-		readers := 1 // One reads from upstreams.
+		readers := 1 + len(bound.tcp)*s.options.Cores // One reads from upstreams.
 		for _, l := range bound.udp {
 			readers += l.Readers()
 		}

@@ -11,13 +11,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/keeldns/keeldns/internal/quiet"
 	"github.com/keeldns/keeldns/internal/task"
 )
 
 // Poller reads from any number of Conns on one thread.
 type Poller struct {
 	epoll descriptor
-	pacer *pacer
+	pacer *quiet.Pacer
 	alarm int // An eventfd that ends Run.
 
 	mu    sync.Mutex
@@ -36,7 +37,7 @@ func NewPoller() (*Poller, error) {
 		return nil, os.NewSyscallError("eventfd", err)
 	}
 	if err = p.watch(p.alarm); err == nil {
-		p.pacer, err = newPacer(epoll)
+		p.pacer, err = quiet.NewPacer(epoll)
 	}
 	if err != nil {
 		p.close()
@@ -60,7 +61,7 @@ func (p *Poller) watch(fd int) error {
 // Run calls the Receivers, one at a time, until ctx ends.
 func (p *Poller) Run(ctx context.Context) {
 	defer p.close()
-	defer p.pacer.close()
+	defer p.pacer.Close()
 	context.AfterFunc(ctx, func() { _, _ = unix.Write(p.alarm, []byte{1, 0, 0, 0, 0, 0, 0, 1}) })
 	var (
 		turn      task.Turn
@@ -73,7 +74,7 @@ func (p *Poller) Run(ctx context.Context) {
 		envelopes[i].attach(&headers[i], buffers[i][:], 0)
 	}
 	for datagrams := 0; ; {
-		p.pacer.await(datagrams)
+		p.pacer.Await(datagrams)
 		datagrams = 0
 		ready, _ := unix.EpollWait(p.epoll.fd, events[:], -1) // Only a signal can interrupt it.
 		for _, event := range events[:max(ready, 0)] {

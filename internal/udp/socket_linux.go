@@ -12,6 +12,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/keeldns/keeldns/internal/quiet"
 )
 
 const batchSize = 32
@@ -22,7 +24,7 @@ type Socket struct {
 	local    netip.AddrPort
 	wildcard bool
 	stopped  atomic.Bool
-	pacer    *pacer
+	pacer    *quiet.Pacer
 	late     outbox
 	oversize sync.Mutex
 	outlet   *Socket // What a Batch answers through: this one, unless it is a Lane.
@@ -80,7 +82,7 @@ func listen(address netip.AddrPort, buffer int, oneFamily bool) (*Socket, error)
 		err = os.NewSyscallError("bind", unix.Bind(fd, sockaddr(address)))
 	}
 	if err == nil {
-		s.pacer, err = newPacer(fd)
+		s.pacer, err = quiet.NewPacer(fd)
 	}
 	if err != nil {
 		s.descriptor.Close()
@@ -103,7 +105,7 @@ func (s *Socket) Stop() {
 
 // Close closes the socket.
 func (s *Socket) Close() {
-	s.pacer.close()
+	s.pacer.Close()
 	s.descriptor.Close()
 }
 
@@ -174,7 +176,7 @@ func (b *Batch) Read() ([]Datagram, error) {
 	for i := range b.received {
 		b.envelopes[i].attach(&b.in[i], b.buffers[i][:], controlSize)
 	}
-	s.pacer.await(b.received)
+	s.pacer.Await(b.received)
 	var err error
 	if b.received, err = mmsg(unix.SYS_RECVMMSG, s.fd, b.in[:], unix.MSG_WAITFORONE); err != nil && s.outlet != s {
 		return nil, nil // Being connected, a lane hears of replies that its client turned away.

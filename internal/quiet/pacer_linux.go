@@ -1,6 +1,4 @@
-//go:build !portable
-
-package udp
+package quiet
 
 import (
 	"os"
@@ -14,16 +12,16 @@ import (
 )
 
 const (
-	// A reader is busy after a window with so many datagrams, which is 2,000 a second.
-	window        = 50 * time.Millisecond
-	busyDatagrams = 100
+	// A reader is busy after a window with so many messages, which is 2,000 a second.
+	window       = 50 * time.Millisecond
+	busyMessages = 100
 	// yieldEvery is below the 10 ms after which the monitor thread takes the processor from a goroutine.
 	yieldEvery = 7 * time.Millisecond
 )
 
-// pacer chooses how a reader waits. A busy one does best to block in its system call. A quiet one waits in Go's network
+// Pacer chooses how a reader waits. A busy one does best to block in its system call. A quiet one waits in Go's network
 // poller, because the runtime meets each long system call with some sixty wake-ups of its monitor thread.
-type pacer struct {
+type Pacer struct {
 	watched int
 	epoll   *os.File // Holds watched while the reader is quiet. The network poller watches this in turn.
 	number  int
@@ -32,17 +30,18 @@ type pacer struct {
 	events  [1]unix.EpollEvent
 
 	quiet          bool
-	datagrams      int
+	messages       int
 	since, yielded clock.Instant
 }
 
-func newPacer(watched int) (*pacer, error) {
+// NewPacer returns a Pacer for the reader of a descriptor.
+func NewPacer(watched int) (*Pacer, error) {
 	number, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
 	_ = unix.SetNonblock(number, true) // It is what makes NewFile use the network poller.
-	p := &pacer{watched: watched, epoll: os.NewFile(uintptr(number), "epoll"), number: number}
+	p := &Pacer{watched: watched, epoll: os.NewFile(uintptr(number), "epoll"), number: number}
 	p.conn, _ = p.epoll.SyscallConn() // It fails only for a closed file.
 	p.ready = func(epoll uintptr) bool {
 		n, _ := unix.EpollWait(int(epoll), p.events[:], 0)
@@ -51,12 +50,13 @@ func newPacer(watched int) (*pacer, error) {
 	return p, nil
 }
 
-// await comes before each blocking read, with what the last one gave. If it fails, the read itself does the waiting.
-func (p *pacer) await(datagrams int) {
+// Await comes before each blocking read, with how many messages the last one gave.
+// If it fails, the read itself does the waiting.
+func (p *Pacer) Await(messages int) {
 	now := clock.Now()
-	if p.datagrams += datagrams; now.Sub(p.since) >= window {
-		quiet := time.Duration(p.datagrams)*window < busyDatagrams*now.Sub(p.since)
-		if p.datagrams, p.since = 0, now; quiet != p.quiet {
+	if p.messages += messages; now.Sub(p.since) >= window {
+		quiet := time.Duration(p.messages)*window < busyMessages*now.Sub(p.since)
+		if p.messages, p.since = 0, now; quiet != p.quiet {
 			p.setQuiet(quiet)
 		}
 	}
@@ -69,7 +69,7 @@ func (p *pacer) await(datagrams int) {
 	}
 }
 
-func (p *pacer) setQuiet(quiet bool) {
+func (p *Pacer) setQuiet(quiet bool) {
 	operation := unix.EPOLL_CTL_DEL
 	if quiet {
 		operation = unix.EPOLL_CTL_ADD
@@ -79,4 +79,5 @@ func (p *pacer) setQuiet(quiet bool) {
 	}
 }
 
-func (p *pacer) close() { _ = p.epoll.Close() }
+// Close frees the Pacer, but not the descriptor that it watches.
+func (p *Pacer) Close() { _ = p.epoll.Close() }

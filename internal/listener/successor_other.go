@@ -1,7 +1,0 @@
-//go:build !linux
-
-package listener
-
-import "net"
-
-func preferSuccessor(*net.TCPListener) {}
