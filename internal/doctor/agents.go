@@ -5,9 +5,11 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keeldns/keeldns/internal/kubestate"
 	"github.com/keeldns/keeldns/internal/survey"
 	"github.com/keeldns/keeldns/internal/words"
 )
@@ -49,7 +51,7 @@ func (e *exam) agents() string {
 		if pod != nil && pod.Ready() {
 			served++
 			continue
-		} else if takesNoAgent(n) && !depends {
+		} else if !depends && (takesNoAgent(n) || e.isStarting(pod)) {
 			continue
 		}
 		w := sets[max(0, slices.IndexFunc(sets, func(p placement) bool { return p.fits(n) }))]
@@ -80,6 +82,11 @@ func (e *exam) agents() string {
 		e.find(*f)
 	}
 	return fmt.Sprintf("each of %s has its own", words.Count(served, "node"))
+}
+
+// isStarting is true of an agent that is still on its way up, as some always are in a cluster that adds nodes.
+func (e *exam) isStarting(pod *survey.Pod) bool {
+	return pod != nil && e.Now.Sub(pod.CreationTimestamp.Time) < time.Minute && kubestate.TroubleOf(pod.Pod) == nil
 }
 
 // takesNoAgent is true of Windows, and of nodes that only stand for a provider's machines and run no DaemonSet.

@@ -17,6 +17,9 @@ import (
 const maxViewAge = 5 * time.Minute
 
 func (e *exam) answers() string {
+	if e.needsNoReplica() {
+		return "there is no replica to ask"
+	}
 	if e.cannot("Services", e.Names.Err) {
 		return ""
 	}

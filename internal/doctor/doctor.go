@@ -171,11 +171,13 @@ type pool struct {
 	wanted    int
 }
 
+func (p pool) isBehind(s *corev1.Service) bool {
+	return p.service.Namespace == s.Namespace && selectorOf(p.service) == selectorOf(s)
+}
+
 func (e *exam) pools() (pools []pool) {
 	for _, s := range e.Services {
-		if slices.ContainsFunc(pools, func(p pool) bool {
-			return p.service.Namespace == s.Namespace && selectorOf(p.service) == selectorOf(s)
-		}) {
+		if slices.ContainsFunc(pools, func(p pool) bool { return p.isBehind(s) }) {
 			continue
 		}
 		p := pool{

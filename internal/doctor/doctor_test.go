@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -109,6 +110,8 @@ func TestReplicasAndSpread(t *testing.T) {
 			c.Visits[1].Status = *parsed[corev1.PodStatus](`{initContainerStatuses: [{image: zones, state: {waiting: {reason: ErrImagePull, message: not found}}}],
 				containerStatuses: [{name: coredns, state: {waiting: {reason: PodInitializing}}}]}`)
 		}, want: []string{"warning replicas: …dns-2: cannot pull the image zones: not found"}},
+		{about: "one is on a lost node", seen: func(c seen) { c.Replicas[1].Status.Conditions, c.Lost = nil, map[string]bool{"n2": true} },
+			want: []string{"warning replicas: …dns-2: its node, n2, is not ready"}},
 		{about: "scaled to nothing", world: func(w *world) { *w.deployment.Spec.Replicas, w.replicaNodes, w.budgets = 0, nil, nil },
 			want: []string{"error replicas: …is scaled to 0…scale deployment/coredns --replicas=2",
 				"unchecked loop: …no replica is ready", "unchecked upstreams: …no replica is ready", "unchecked answers: …no replica is ready"}},
@@ -138,6 +141,49 @@ func TestReplicasAndSpread(t *testing.T) {
 		}},
 		{about: "no right to list nodes", seen: func(c seen) { c.Nodes = facts.Try[[]*survey.Node]{Err: errRefused} },
 			want: []string{"unchecked spread: Nodes: forbidden", "unchecked kubelets: Nodes: forbidden"}},
+	})
+}
+
+func TestServiceWithoutReplicas(t *testing.T) {
+	const cloudDNS, agent = "169.254.169.254", "169.254.20.10"
+	var (
+		none   = func(w *world) { *w.deployment.Spec.Replicas, w.replicaNodes, w.budgets = 0, nil, nil }
+		broken = []string{"error replicas: …is scaled to 0", "unchecked loop: ", "unchecked upstreams: ", "unchecked answers: "}
+		asking = func(address, label string) func(*world) {
+			return all(none, func(w *world) {
+				for _, n := range w.nodes {
+					n.Kubelet.ClusterDNS, n.Labels[label] = []string{address}, "x"
+				}
+			})
+		}
+		onGKE  = func(address string) func(*world) { return asking(address, "cloud.google.com/gke-nodepool") }
+		agents = func(upstream string) func(*world) {
+			return func(w *world) {
+				w.addAgents("n1", "n2", "n3")
+				w.setFile("local", "Corefile.base", strings.Replace(agentCorefile, "__PILLAR__CLUSTER__DNS__", upstream, 1))
+			}
+		}
+		second = func(c seen) {
+			c.Services = append(c.Services, parsed[corev1.Service](`{metadata: {namespace: kube-system, name: old},
+				spec: {selector: {k8s-app: old}, clusterIPs: [10.96.0.99], ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]}}`))
+		}
+	)
+	run(t, []fault{
+		{about: "GKE with Cloud DNS", world: onGKE(cloudDNS)},
+		{about: "and agents in front of that", world: all(onGKE(agent), agents(cloudDNS))},
+		{about: "agents that forward to the Service", world: all(onGKE(agent), agents("__PILLAR__CLUSTER__DNS__")), want: broken},
+		{about: "one node still asks the Service", world: all(onGKE(cloudDNS), func(w *world) { w.nodes[2].Kubelet.ClusterDNS = []string{"10.96.0.10"} }), want: broken},
+		{about: "AKS's cache needs the replicas", world: asking("169.254.10.11", "kubernetes.azure.com/cluster"), want: broken},
+		{about: "GKE's kubelets cannot be read", world: all(onGKE(cloudDNS), func(w *world) {
+			for _, n := range w.nodes {
+				n.KubeletErr = errRefused
+			}
+		}), want: slices.Concat([]string{"unchecked replicas: …only the kubelets' settings can tell", "unchecked kubelets: "}, broken[1:])},
+		{about: "a Service that an earlier DNS has left", seen: second},
+		{about: "and that agents at the other's address forward to", seen: second, want: []string{"error replicas: Service kube-system/old"},
+			world: all(agents("10.96.0.99"), func(w *world) { w.agents.Spec.Template.Spec.Containers[0].Args[1] += ",10.96.0.10" })},
+		{about: "and that a node still asks", world: func(w *world) { w.nodes[0].Kubelet.ClusterDNS = []string{"10.96.0.99"} }, seen: second,
+			want: []string{"error replicas: Service kube-system/old selects k8s-app=old, which no pod"}},
 	})
 }
 
@@ -176,14 +222,17 @@ func TestKubeletsAndAgents(t *testing.T) {
 		return func(w *world) { w.nodes[2].Kubelet.ClusterDNS = addresses }
 	}
 	searching := func(w *world) { w.nodes[0].Kubelet.ClusterDomain = "Other.Test" }
+	starting := func(age time.Duration) func(seen) {
+		return func(c seen) { c.Agents[2].Status.Conditions, c.Agents[2].CreationTimestamp = nil, ago(age) }
+	}
 	twoAgents := func(w *world) { w.addAgents("n1", "n2") }
 	run(t, []fault{
 		{about: "a wrong address", world: asking("10.96.0.11"),
 			want: []string{"error kubelets: pods on n3 ask 10.96.0.11…expose service/kube-dns --name=dns-10-96-0-11 --cluster-ip=10.96.0.11"}},
 		{about: "an agent that has been removed", world: asking("169.254.20.10", "10.96.0.10"),
 			want: []string{"error kubelets: pods on n3 ask 169.254.20.10…set clusterDNS to 10.96.0.10…nodes/n3/proxy/configz"}},
-		{about: "AKS's own cache", world: asking("169.254.10.11"), want: []string{"unchecked kubelets: …AKS's LocalDNS"}},
-		{about: "GKE's own DNS", world: asking("169.254.169.254"), want: []string{"unchecked kubelets: …Cloud DNS for GKE"}},
+		{about: "AKS's address elsewhere", world: asking("169.254.10.11"), want: []string{"unchecked kubelets: …AKS's LocalDNS"}},
+		{about: "GKE's address elsewhere", world: asking("169.254.169.254"), want: []string{"unchecked kubelets: …Cloud DNS for GKE"}},
 		{about: "no address", world: asking(), want: []string{"error kubelets: the kubelet has no --cluster-dns on n3"}},
 		{about: "a server that doctor does not know", world: asking("10.96.0.11"),
 			seen: func(c seen) { c.Holders = map[netip.Addr]string{netip.MustParseAddr("10.96.0.11"): "infra/names"} },
@@ -209,6 +258,9 @@ func TestKubeletsAndAgents(t *testing.T) {
 		{about: "a label with another value", world: all(twoAgents, func(w *world) {
 			w.agents.Spec.Template.Spec.NodeSelector, w.nodes[2].Labels["arch"] = map[string]string{"arch": "amd64"}, "arm64"
 		}), want: []string{"warning agents: …selects other nodes…edit daemonset/local"}},
+		{about: "a new node's agent is starting", world: func(w *world) { w.addAgents("n1", "n2", "n3") }, seen: starting(10 * time.Second)},
+		{about: "and takes too long", world: func(w *world) { w.addAgents("n1", "n2", "n3") }, seen: starting(5 * time.Minute),
+			want: []string{"warning agents: no agent serves n3…local-3: it runs, and is not ready"}},
 		{about: "an agent crashes", world: func(w *world) { w.addAgents("n1", "n2", "n3") }, seen: func(c seen) { crash(c.Visits[4], "no nftables") },
 			want: []string{"warning agents: no agent serves n3…local-3: cannot start (CrashLoopBackOff); its log ends: no nftables"}},
 	})

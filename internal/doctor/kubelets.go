@@ -55,8 +55,11 @@ func (e *exam) judgeNameserver(text string, nodes []string) {
 	if holder := e.Holders[address]; holder != "" {
 		unknown = fmt.Errorf("it is Service %s, which is not labelled as cluster DNS", holder)
 	}
-	if name := providerAt(text); name != "" {
-		unknown = fmt.Errorf("that is where %s answers, which runs in no pod", name)
+	if cloud := providerAt(text); cloud.name != "" {
+		if slices.ContainsFunc(e.Nodes.Value, cloud.runs) {
+			return
+		}
+		unknown = fmt.Errorf("that is where %s answers, but no node has the label %s", cloud.name, cloud.label)
 	}
 	if address.IsValid() && e.cannot("--cluster-dns="+text, unknown) {
 		return
@@ -80,11 +83,6 @@ func (e *exam) judgeNameserver(text string, nodes []string) {
 		}
 	}
 	e.find(f)
-}
-
-// providerAt names the DNS that a cloud puts at a fixed address of each node.
-func providerAt(address string) string {
-	return map[string]string{"169.254.10.11": "AKS's LocalDNS", "169.254.169.254": "Cloud DNS for GKE"}[address]
 }
 
 func (e *exam) serviceAt(address netip.Addr) *corev1.Service {

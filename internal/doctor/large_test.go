@@ -21,6 +21,8 @@ import (
 type largeAPI struct {
 	lists                map[string][]string
 	requests, podsListed atomic.Int64
+	// lostAsked is of the agent whose node is down.
+	lostAsked atomic.Bool
 }
 
 func newLargeAPI() *largeAPI {
@@ -41,7 +43,7 @@ func newLargeAPI() *largeAPI {
 		"/apis/apps/v1/namespaces/kube-system/deployments?":    {asJSON(w.deployment)},
 		"/apis/apps/v1/namespaces/kube-system/daemonsets?":     {asJSON(w.agents)},
 		"/api/v1/namespaces/kube-system/pods?k8s-app=kube-dns": mapped(podsOn(w.replicaNodes, "dns", "ReplicaSet", "coredns-h", &w.deployment.Spec.Template), asJSON),
-		"/api/v1/namespaces/kube-system/pods?k8s-app=local":    mapped(podsOn(many(999, "n#"), "local", "DaemonSet", "local", template), asJSON),
+		"/api/v1/namespaces/kube-system/pods?k8s-app=local":    mapped(podsOn(append(many(999, "n#"), "lost"), "local", "DaemonSet", "local", template), asJSON),
 		"/api/v1/nodes?":    many(1000, `{"metadata":{"name":"n#"},"status":{"conditions":[{"type":"Ready","status":"True"}],"images":[`+images+`]}}`),
 		"/api/v1/services?": many(10_000, `{"metadata":{"namespace":"shop","name":"s#"},"spec":{"clusterIPs":["10.96.1.1"],"ports":[{"port":80}]}}`),
 		"/api/v1/pods?":     many(30_000, `{"metadata":{"name":"p#"}}`),
@@ -56,6 +58,8 @@ func (a *largeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, `{"kubeletconfig":{"clusterDNS":["10.96.0.10"],"clusterDomain":"cluster.local"}}`)
 	case strings.Contains(r.URL.Path, "/configmaps/"):
 		fmt.Fprintf(w, `{"data":{"Corefile":%q,"Corefile.base":%q}}`, soundCorefile, agentCorefile)
+	case strings.Contains(r.URL.Path, "/local-1000/"):
+		a.lostAsked.Store(true)
 	case err != nil:
 		w.WriteHeader(http.StatusForbidden)
 	default:
@@ -95,8 +99,11 @@ func TestLargeCluster(t *testing.T) {
 	if !resembles(text, want) || strings.Count(text, "\n") > 40 {
 		t.Errorf("got\n%s\nwant at most 40 lines with %s", text, want)
 	}
+	if api.lostAsked.Load() {
+		t.Error("a pod on a lost node was looked into")
+	}
 	// Besides one for each kubelet, there are pages of lists, and a few for each of the 22 pods that are visited.
-	if requests, pods := api.requests.Load(), api.podsListed.Load(); requests > 1000+40+22*5 || pods != 2+999+1 {
+	if requests, pods := api.requests.Load(), api.podsListed.Load(); requests > 1000+40+22*5 || pods != 2+1000+1 {
 		t.Errorf("made %d requests and read %d pods", requests, pods)
 	}
 }

@@ -155,7 +155,7 @@ func (e *exam) noteUnprobed(v *facts.Visit) {
 
 // noteNoneReady keeps a check that rests on questions from passing when there was nobody to ask.
 func (e *exam) noteNoneReady() {
-	if len(e.result.Findings) == 0 && !slices.ContainsFunc(e.Visits, func(v *facts.Visit) bool { return v.Ready() && !v.Agent }) {
+	if len(e.result.Findings) == 0 && !e.needsNoReplica() && !slices.ContainsFunc(e.Visits, func(v *facts.Visit) bool { return v.Ready() && !v.Agent }) {
 		e.cannot("Pods", errors.New("no replica is ready to be asked"))
 	}
 }

@@ -12,8 +12,15 @@ import (
 
 func (e *exam) replicas() string {
 	ready := len(those(e.Replicas, (*survey.Pod).Ready))
+	var unused []string
 	for _, p := range e.pools() {
 		service := object("Service", p.service)
+		if idle, unknown := e.idle(p); idle {
+			unused = append(unused, p.service.Name)
+			continue
+		} else if e.cannot(service, unknown) {
+			continue
+		}
 		unready := those(p.pods, func(pod *survey.Pod) bool { return !pod.Ready() })
 		f := Finding{Severity: errorIf(len(p.ready) == 0), Objects: []string{service}}
 		switch {
@@ -36,13 +43,15 @@ func (e *exam) replicas() string {
 		}
 		e.find(f)
 	}
-	return fmt.Sprintf("%d ready", ready)
+	return fmt.Sprintf("%d ready", ready) + prefixed("; no kubelet sends pods to ", words.List(unused))
 }
 
 // whyUnready gives the kubelet's or the scheduler's reason, and the server's last words.
 func (e *exam) whyUnready(pod *survey.Pod) string {
 	why := "it runs, and is not ready"
-	if trouble := kubestate.TroubleOf(pod.Pod); trouble != nil {
+	if e.Lost[pod.Spec.NodeName] {
+		why = "its node, " + pod.Spec.NodeName + ", is not ready"
+	} else if trouble := kubestate.TroubleOf(pod.Pod); trouble != nil {
 		if why = trouble.What; trouble.Kind != kubestate.Crashed && trouble.Kind != kubestate.Restarting { // The log has the last words.
 			why = trouble.String()
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,8 +30,10 @@ func try[T any](value T, err error) Try[T] { return Try[T]{value, err} }
 // Cluster is what was seen of a cluster.
 type Cluster struct {
 	*survey.DNS
-	Now     time.Time
-	Nodes   Try[[]*survey.Node]
+	Now   time.Time
+	Nodes Try[[]*survey.Node]
+	// Lost names the nodes that have a DNS pod, and are not ready.
+	Lost    map[string]bool
 	Budgets Try[[]policyv1.PodDisruptionBudget]
 	Configs map[*survey.Workload]Try[*Config]
 	// Resources are the operator's, by name, for the workloads that it made.
@@ -60,8 +63,9 @@ func Gather(ctx context.Context, client *kube.Client, options Options) (*Cluster
 	}
 	c := &Cluster{DNS: dns, Now: time.Now()}
 	var all sync.WaitGroup
+	listNodes := sync.OnceFunc(func() { c.readNodes(ctx, client) })
 	all.Go(func() {
-		if c.Nodes = try(survey.ReadyNodes(ctx, client)); options.Kubelets {
+		if listNodes(); options.Kubelets {
 			survey.ReadKubelets(ctx, client, c.Nodes.Value)
 		}
 	})
@@ -71,10 +75,25 @@ func Gather(ctx context.Context, client *kube.Client, options Options) (*Cluster
 	all.Go(func() {
 		c.Configs = readConfigs(ctx, client, dns)
 		c.readServices(ctx, client)
+		listNodes()
 		c.visitPods(ctx, client, options)
 	})
 	all.Wait()
 	return c, nil
+}
+
+func (c *Cluster) readNodes(ctx context.Context, client *kube.Client) {
+	if c.Nodes = try(survey.ReadyNodes(ctx, client)); c.Nodes.Err != nil {
+		return
+	}
+	c.Lost = map[string]bool{}
+	for _, pod := range slices.Concat(c.Replicas, c.Agents) {
+		c.Lost[pod.Spec.NodeName] = true
+	}
+	delete(c.Lost, "")
+	for _, n := range c.Nodes.Value {
+		delete(c.Lost, n.Name)
+	}
 }
 
 func readBudgets(ctx context.Context, client *kube.Client, dns *survey.DNS) (all []policyv1.PodDisruptionBudget, err error) {

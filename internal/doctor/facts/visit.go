@@ -43,7 +43,7 @@ type Visit struct {
 }
 
 func (c *Cluster) visitPods(ctx context.Context, client *kube.Client, options Options) {
-	for _, pod := range slices.Concat(choose(c.Replicas, options.Pods), choose(c.Agents, options.Pods)) {
+	for _, pod := range slices.Concat(choose(c.reachable(c.Replicas), options.Pods), choose(c.reachable(c.Agents), options.Pods)) {
 		v := &Visit{Pod: pod, config: Try[*Config]{Err: errors.New("no Deployment or DaemonSet owns it")}}
 		if pod.Workload != nil {
 			v.config = c.Configs[pod.Workload]
@@ -55,6 +55,11 @@ func (c *Cluster) visitPods(ctx context.Context, client *kube.Client, options Op
 	survey.Each(c.Visits, func(v *Visit) { v.question(ctx, client, c.Names, options.Outside) })
 	survey.Each(c.Visits, func(v *Visit) { v.close(ctx, options.Outside) })
 	c.dropChangedNames(ctx, client)
+}
+
+// reachable leaves out the pods of lost nodes, each of which would only be waited for.
+func (c *Cluster) reachable(pods []*survey.Pod) []*survey.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *survey.Pod) bool { return c.Lost[pod.Spec.NodeName] })
 }
 
 // choose takes the pods that look worst, but leaves half of the places to sound ones, which can be asked.

@@ -3,7 +3,7 @@
 package doctor
 
 import (
-	"encoding/json"
+	"context"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -141,27 +140,28 @@ func addNodes(b *testing.B, c *cluster.Cluster, client *kube.Client) {
 
 // keepAlive renews the nodes' leases as their kubelets would, but half as often.
 func keepAlive(b *testing.B, client *kube.Client) {
+	const turns = 20 // One a second.
 	var renewing sync.WaitGroup
 	b.Cleanup(renewing.Wait)
-	leases := kube.Resource[struct{}]{Prefix: "/apis/coordination.k8s.io/v1", Plural: "leases"}
 	renewing.Go(func() {
-		const share = 20 // Each second, one in so many.
-		ticker := time.NewTicker(time.Second)
-		defer ticker.Stop()
+		ticks := time.Tick(time.Second)
 		for turn := 0; b.Context().Err() == nil; turn++ {
-			_ = crowd.Each(crowd.Nodes/share, func(n int) error { // A node whose lease lapses shows in the report.
-				i := n*share + turn%share
-				if i < lostNodes {
-					return nil
-				}
-				body, _ := json.Marshal(coordinationv1.Lease{
-					TypeMeta: metav1.TypeMeta{APIVersion: "coordination.k8s.io/v1", Kind: "Lease"},
-					Spec:     coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro())},
-				})
-				_, err := leases.Patch(b.Context(), client, corev1.NamespaceNodeLease, crowd.NodeName(i), kube.Change{Type: types.ApplyPatchType, Body: body, Manager: "test"})
-				return err
-			})
-			<-ticker.C
+			err := crowd.Each(crowd.Nodes/turns, func(i int) error { return renew(b.Context(), client, i*turns+turn%turns) })
+			if err != nil && b.Context().Err() == nil {
+				b.Error(err)
+				return
+			}
+			<-ticks
 		}
 	})
+}
+
+func renew(ctx context.Context, client *kube.Client, node int) error {
+	if node < lostNodes {
+		return nil
+	}
+	name, leases := crowd.NodeName(node), kube.Resource[struct{}]{Prefix: "/apis/coordination.k8s.io/v1", Plural: "leases"}
+	lease := fmt.Appendf(nil, "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: %s}, spec: {renewTime: %q}}", name, time.Now().Format(metav1.RFC3339Micro))
+	_, err := leases.Patch(ctx, client, corev1.NamespaceNodeLease, name, kube.Change{Type: types.ApplyPatchType, Body: lease, Manager: "test"})
+	return err
 }
