@@ -60,6 +60,8 @@ func (a *largeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"data":{"Corefile":%q,"Corefile.base":%q}}`, soundCorefile, agentCorefile)
 	case strings.Contains(r.URL.Path, "/local-1000/"):
 		a.lostAsked.Store(true)
+	case r.FormValue("resourceVersion") == "0": // No DNS is outside kube-system.
+		fmt.Fprint(w, "{}")
 	case err != nil:
 		w.WriteHeader(http.StatusForbidden)
 	default:

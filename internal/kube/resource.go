@@ -40,7 +40,14 @@ var (
 )
 
 // Selection narrows a list. The zero value is everything, in every namespace.
-type Selection struct{ Namespace, Labels, Fields string }
+type Selection struct {
+	Namespace, Labels, Fields string
+	// Cached takes the API server's own copy, which may be a moment behind and comes in one page. It is for finding a few
+	// objects among many, all of which would otherwise be read from etcd and decoded.
+	Cached bool
+	// OnlyMetadata leaves out the rest of each object.
+	OnlyMetadata bool
+}
 
 // Get reads one object. The namespace is empty for a kind that has none.
 func (r Resource[T]) Get(ctx context.Context, c *Client, namespace, name string) (*T, error) {
@@ -58,7 +65,7 @@ func (r Resource[T]) List(ctx context.Context, c *Client, s Selection) (items []
 // Each reads objects and holds only a page of them at a time.
 func (r Resource[T]) Each(ctx context.Context, c *Client, s Selection, visit func(T)) error {
 	for next := ""; ; {
-		p, err := decode[page[T]](ctx, r.list(c, s).Param("limit", pageSize).Param("continue", next))
+		p, err := decode[page[T]](ctx, r.list(c, s).Param("continue", next))
 		if err != nil {
 			return err
 		}
@@ -73,7 +80,7 @@ func (r Resource[T]) Each(ctx context.Context, c *Client, s Selection, visit fun
 
 // Count gives the number of objects in all namespaces, and reads only one of them.
 func (r Resource[T]) Count(ctx context.Context, c *Client) (int, error) {
-	p, err := decode[page[struct{}]](ctx, r.list(c, Selection{}).Param("limit", "1"))
+	p, err := decode[page[struct{}]](ctx, r.Request(c, http.MethodGet, "").Param("limit", "1"))
 	switch {
 	case err != nil:
 		return 0, err
@@ -91,7 +98,14 @@ type page[T any] struct {
 }
 
 func (r Resource[T]) list(c *Client, s Selection) *rest.Request {
-	return r.Request(c, http.MethodGet, s.Namespace).Param("labelSelector", s.Labels).Param("fieldSelector", s.Fields)
+	request := r.Request(c, http.MethodGet, s.Namespace).Param("labelSelector", s.Labels).Param("fieldSelector", s.Fields)
+	if s.OnlyMetadata {
+		request.SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1, application/json")
+	}
+	if s.Cached {
+		return request.Param("resourceVersion", "0")
+	}
+	return request.Param("limit", pageSize)
 }
 
 // Change is a patch. With types.ApplyPatchType it makes the object if need be, and wins any conflict.

@@ -10,7 +10,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
+	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -71,7 +73,7 @@ type finder struct {
 
 func (f *finder) findServices(ctx context.Context) error {
 	byApp := "k8s-app in (" + strings.Join(apps, ",") + ")"
-	for _, where := range []kube.Selection{{Namespace: metav1.NamespaceSystem}, {Labels: byApp}, {Labels: byName}} {
+	for _, where := range []kube.Selection{{Namespace: metav1.NamespaceSystem}, {Labels: byApp, Cached: true}, {Labels: byName, Cached: true}} {
 		err := kube.Services.Each(ctx, f.client, where, func(s corev1.Service) {
 			if len(s.Spec.Selector) > 0 && slices.ContainsFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == Port }) {
 				f.services[Name(&s)] = &s
@@ -114,7 +116,7 @@ func (f *finder) findWorkloads(ctx context.Context) error {
 			return fmt.Errorf("listing DaemonSets: %w", err)
 		}
 	}
-	elsewhere := kube.Selection{Labels: byAgent}
+	elsewhere := kube.Selection{Labels: byAgent, Cached: true}
 	err := kube.DaemonSets.Each(ctx, f.client, elsewhere, func(d appsv1.DaemonSet) {
 		if !namespaces[d.Namespace] {
 			keep(OfDaemonSet(&d))
@@ -136,14 +138,22 @@ func (f *finder) findPods(ctx context.Context) error {
 			selections[kube.Selection{Namespace: w.Namespace, Labels: metav1.FormatLabelSelector(w.Selector)}] = true
 		}
 	}
+	var (
+		listing errgroup.Group
+		mu      sync.Mutex
+	)
 	for where := range selections {
-		err := kube.Pods.Each(ctx, f.client, where, func(p corev1.Pod) {
-			p.ManagedFields = nil
-			f.pods[Name(&p)] = &p
+		listing.Go(func() error {
+			return kube.Pods.Each(ctx, f.client, where, func(p corev1.Pod) {
+				mu.Lock()
+				defer mu.Unlock()
+				p.ManagedFields = nil
+				f.pods[Name(&p)] = &p
+			})
 		})
-		if err != nil {
-			return fmt.Errorf("listing pods: %w", err)
-		}
+	}
+	if err := listing.Wait(); err != nil {
+		return fmt.Errorf("listing pods: %w", err)
 	}
 	return nil
 }

@@ -46,10 +46,6 @@ type port struct {
 	Port int `json:"port"`
 }
 
-type metadataOnly struct {
-	Metadata metav1.ObjectMeta `json:"metadata"`
-}
-
 // readServices goes through all Services once, and keeps a few.
 func (c *Cluster) readServices(ctx context.Context, client *kube.Client) {
 	var (
@@ -129,9 +125,10 @@ func readHeadless(ctx context.Context, client *kube.Client, all map[[2]string]*N
 	if len(all) == 0 {
 		return nil, nil
 	}
-	err = kube.Resource[metadataOnly](kube.EndpointSlices).Each(ctx, client, kube.Selection{Labels: corev1.IsHeadlessService}, func(s metadataOnly) {
-		name := all[[2]string{s.Metadata.Namespace, s.Metadata.Labels[discoveryv1.LabelServiceName]}]
-		if changed := lastChange(&s.Metadata); name != nil && changed.After(name.Changed) {
+	where := kube.Selection{Labels: corev1.IsHeadlessService, OnlyMetadata: true}
+	err = kube.Resource[metav1.PartialObjectMetadata](kube.EndpointSlices).Each(ctx, client, where, func(s metav1.PartialObjectMetadata) {
+		name := all[[2]string{s.Namespace, s.Labels[discoveryv1.LabelServiceName]}]
+		if changed := lastChange(&s.ObjectMeta); name != nil && changed.After(name.Changed) {
 			name.Changed = changed
 		}
 	})
