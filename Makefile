@@ -5,6 +5,11 @@ export PATH := $(TOOLS)/bin:$(PATH)
 # The packages that have tests which make test leaves out.
 TAGGED = $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=.tools '^//go:build.*e2e' .)))
 
+# A starved cluster loses queries, so only scenarios that count none run three at a time.
+LIGHT_SCENARIOS = TestDoctor|TestInspect|TestKops|TestStockEngine|TestRelease
+# CI has no time for these. It runs every other scenario, new ones included.
+LONG_SCENARIOS = TestOldCoreDNS|TestNodeLocal|TestRKE|TestLargeCluster|TestMovingFromCoreDNS
+
 ARCH ?= amd64,arm64
 
 .PHONY: build image release test lint e2e e2e-cluster e2e-scenarios e2e-all-scenarios differential lab root
@@ -37,12 +42,10 @@ e2e: root $(TOOLS)/bin/tofu build lab
 e2e-cluster: root $(TOOLS)/bin/tofu
 	go test -tags e2e -count 1 -timeout 20m ./test/e2e $(ARGS)
 
-# A starved cluster loses queries, so those that count them run two at a time, and after the others.
 e2e-scenarios: root $(TOOLS)/bin/tofu
-	go test -tags e2e -count 1 -p 3 ./test/e2e/scenario/... -run 'TestDoctor|TestInspect|TestKops|TestStockEngine|TestRelease' $(ARGS)
-	go test -tags e2e -count 1 -p 2 ./test/e2e/scenario/... -run 'TestHighlyAvailableOverKubeadm|TestPlatformFromTerraform' $(ARGS)
+	go test -tags e2e -count 1 -p 3 ./test/e2e/scenario/... -run '^($(LIGHT_SCENARIOS))$$' $(ARGS)
+	go test -tags e2e -count 1 -p 2 ./test/e2e/scenario/... -skip '^($(LIGHT_SCENARIOS)|$(LONG_SCENARIOS))$$' $(ARGS)
 
-# Every scenario, one at a time. That is too long for CI.
 e2e-all-scenarios: root $(TOOLS)/bin/tofu
 	go test -tags e2e -count 1 -timeout 30m -p 1 -parallel 1 ./test/e2e/scenario/... $(ARGS)
 
