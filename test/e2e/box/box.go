@@ -9,8 +9,10 @@ package box
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -99,6 +101,15 @@ func (b *Box) OnNetwork(f func() error) error {
 		done <- err
 	}()
 	return <-done
+}
+
+// Dial connects from the box's network. The address must be numeric, since another thread would look a name up.
+func (b *Box) Dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	err = b.OnNetwork(func() error {
+		conn, err = new(net.Dialer).DialContext(ctx, network, address)
+		return err
+	})
+	return conn, err
 }
 
 func output(cmd *exec.Cmd, input, what string) (string, error) {

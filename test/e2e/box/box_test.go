@@ -5,6 +5,7 @@ package box
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -19,7 +20,15 @@ import (
 
 const ownerVariable = "BOX_TEST_OWNER"
 
+// forgetful is a name under which this program does not call Init, and neither do its children.
+const forgetful = "forgetful"
+
 func TestMain(m *testing.M) {
+	if filepath.Base(must(os.Executable())) == forgetful {
+		_, err := NewSite()
+		fmt.Println(err)
+		return
+	}
 	Init()
 	if os.Getenv(ownerVariable) != "" {
 		ownSite()
@@ -69,6 +78,17 @@ func TestNothingOutlivesAKilledOwner(t *testing.T) {
 		if !wait.Until(time.Minute, func() bool { _, err := os.Stat(path); return errors.Is(err, fs.ErrNotExist) }) {
 			t.Errorf("%s is left", path)
 		}
+	}
+}
+
+func TestATestMainWithoutInitIsToldSo(t *testing.T) {
+	program := filepath.Join(t.TempDir(), forgetful)
+	if err := os.WriteFile(program, must(os.ReadFile(must(os.Executable()))), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	out, err := exec.Command(program).CombinedOutput()
+	if want := "starting the sweeper: TestMain must call box.Init first\n"; err != nil || string(out) != want {
+		t.Errorf("got %q, %v; want %q", out, err, want)
 	}
 }
 

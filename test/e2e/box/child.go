@@ -15,6 +15,8 @@ import (
 
 const jobVariable = "KEELDNS_BOX_JOB"
 
+var errNoInit = errors.New("TestMain must call box.Init first")
+
 // job has one of its fields set.
 type job struct {
 	Box   *machine
@@ -51,6 +53,9 @@ type child struct {
 
 // startChild returns once the child has sent back a byte, as it does when it is ready.
 func startChild(j job, namespaces uintptr) (*child, error) {
+	if _, isChild := os.LookupEnv(jobVariable); isChild {
+		return nil, errNoInit // Each child would run the tests again, and start another.
+	}
 	text, err := json.Marshal(j)
 	if err != nil {
 		return nil, err
@@ -75,6 +80,9 @@ func startChild(j job, namespaces uintptr) (*child, error) {
 	ping := []byte{'\n'}
 	if _, err = in.Write(ping); err == nil {
 		_, err = io.ReadFull(out, ping)
+	}
+	if err == nil && ping[0] != '\n' {
+		err = errNoInit // That is the start of a test's report.
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.stop())

@@ -3,11 +3,9 @@
 package cluster
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"testing"
@@ -24,18 +22,13 @@ func (c *Cluster) connect(kubeconfig string) (err error) {
 	}
 	c.Config.Timeout = patience
 	c.Config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
-	c.Config.Dial = func(ctx context.Context, network, address string) (conn net.Conn, err error) {
-		err = c.Control.OnNetwork(func() error {
-			conn, err = new(net.Dialer).DialContext(ctx, network, address)
-			return err
-		})
-		return conn, err
-	}
+	c.Config.Dial = c.Control.Dial
 	c.api, err = rest.HTTPClientFor(c.Config)
 	return err
 }
 
-func (c *Cluster) get(path string) ([]byte, error) {
+// Get reads a path of the API server as the administrator. It is far cheaper than kubectl for a test that polls.
+func (c *Cluster) Get(path string) ([]byte, error) {
 	response, err := c.api.Get(c.Config.Host + path)
 	if err != nil {
 		return nil, err
@@ -49,12 +42,12 @@ func (c *Cluster) get(path string) ([]byte, error) {
 }
 
 func (c *Cluster) awaitPath(path string) error {
-	return c.retry(func() error { _, err := c.get(path); return err })
+	return c.retry(func() error { _, err := c.Get(path); return err })
 }
 
 // Pods lists the pods with a label, such as k8s-app=kube-dns, in every namespace.
 func (c *Cluster) Pods(selector string) ([]corev1.Pod, error) {
-	body, err := c.get("/api/v1/pods?labelSelector=" + url.QueryEscape(selector))
+	body, err := c.Get("/api/v1/pods?labelSelector=" + url.QueryEscape(selector))
 	if err != nil {
 		return nil, err
 	}

@@ -78,7 +78,10 @@ func Start(t testing.TB, options Options) *Cluster {
 	options.ClusterDNS = cmp.Or(options.ClusterDNS, options.KubeDNS())
 	options.Proxy = cmp.Or(options.Proxy, IPTables)
 	c := &Cluster{Options: options, daemons: map[string]*process.Process{}}
-	var err error
+	hold, err := time.ParseDuration(cmp.Or(os.Getenv("E2E_HOLD"), "0"))
+	if err != nil {
+		t.Fatalf("E2E_HOLD: %v", err)
+	}
 	c.settings, err = newSettings(options)
 	Check(t, err)
 	clients := clientImage(t)
@@ -86,7 +89,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	began := time.Now()
 	c.site, err = box.NewSite()
 	Check(t, err)
-	t.Cleanup(func() { c.stop(t) })
+	t.Cleanup(func() { c.stop(t, hold) })
 	Check(t, c.buildNetwork())
 	Check(t, c.startUpstreams())
 	Check(t, c.startControlPlane())
@@ -146,10 +149,11 @@ func (c *Cluster) endedDaemon() error {
 	return nil
 }
 
-func (c *Cluster) stop(t testing.TB) {
+// stop ends the cluster. That of a failed test is described first, and held for a look.
+func (c *Cluster) stop(t testing.TB, hold time.Duration) {
 	if t.Failed() && c.api != nil {
 		c.describe(t)
-		if hold, err := time.ParseDuration(os.Getenv("E2E_HOLD")); err == nil {
+		if hold > 0 {
 			fmt.Printf("The cluster stays for %s, with its logs in %s. Enter a box with one of:\n", hold, c.Dir())
 			for _, b := range c.boxes() {
 				fmt.Printf("  nsenter --all --target %d env HOME=%s bash  # %s\n", b.PID(), c.Dir(), b.Name)

@@ -64,34 +64,6 @@ func (c *Cluster) Load(t testing.TB, name string, index v1.ImageIndex) {
 	}))
 }
 
-// AddKubeadmDNS runs kubeadm's DNS addon with the given image. It does not wait for the pods.
-func (c *Cluster) AddKubeadmDNS(t testing.TB, index v1.ImageIndex) {
-	t.Helper()
-	c.Load(t, KubeadmDNSImage, index)
-	_, err := c.Kubeadm("init", "phase", "addon", "coredns")
-	Check(t, err)
-}
-
-// ModuleDir is the top of this checkout.
-func ModuleDir() (string, error) {
-	file, err := exec.Command("go", "env", "GOMOD").Output()
-	return filepath.Dir(strings.TrimSpace(string(file))), err
-}
-
-// Compile builds a program of this checkout. It leaves out a release's -trimpath, which would have every package
-// compiled a second time.
-func Compile(ctx context.Context, p image.Program) ([]byte, error) {
-	module, err := ModuleDir()
-	if err != nil {
-		return nil, err
-	}
-	return image.GoBuild(module, "-ldflags=-s -w", "-buildvcs=false")(ctx, p)
-}
-
-func compileForHost(pkg string) ([]byte, error) {
-	return Compile(context.Background(), image.Program{Package: pkg, OS: "linux", Arch: runtime.GOARCH})
-}
-
 func assembleClient() (v1.ImageIndex, error) {
 	client, err := compileForHost("test/e2e/client")
 	if err != nil {

@@ -3,13 +3,11 @@
 package doctor
 
 import (
-	"context"
 	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -63,14 +61,7 @@ func (p *patient) startPrometheus(t *testing.T) *prometheus {
 	path := filepath.Join(p.Dir(), "prometheus.yaml")
 	cluster.Check(t, os.WriteFile(path, []byte(config.String()), 0o600))
 	cluster.Check(t, p.Daemon(p.Control, "prometheus", "--config.file="+path, "--storage.tsdb.path=/run/prometheus", "--web.listen-address="+prometheusAddress))
-	dial := func(ctx context.Context, network, address string) (conn net.Conn, err error) {
-		err = p.Control.OnNetwork(func() error {
-			conn, err = new(net.Dialer).DialContext(ctx, network, address)
-			return err
-		})
-		return conn, err
-	}
-	return &prometheus{p, http.Client{Transport: &http.Transport{DialContext: dial}}}
+	return &prometheus{p, http.Client{Transport: &http.Transport{DialContext: p.Control.Dial}}}
 }
 
 func get[T any](p *prometheus, path string, query url.Values) (T, error) {

@@ -36,6 +36,14 @@ func CoreDNSImage(t testing.TB) v1.ImageIndex {
 	return index
 }
 
+// AddKubeadmDNS runs kubeadm's DNS addon with the given image. It does not wait for the pods.
+func (c *Cluster) AddKubeadmDNS(t testing.TB, index v1.ImageIndex) {
+	t.Helper()
+	c.Load(t, KubeadmDNSImage, index)
+	_, err := c.Kubeadm("init", "phase", "addon", "coredns")
+	Check(t, err)
+}
+
 // AddStockDNS gives the cluster kubeadm's CoreDNS, and returns once every client resolves through it.
 func (c *Cluster) AddStockDNS(t testing.TB) {
 	t.Helper()
