@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command lab judges a cluster DNS server from outside, the way pods see it. docs/testing.md is its manual.
+// Command lab judges a cluster DNS server from outside, the way pods see it. docs/lab.md is its manual.
 package main
 
 import (
