@@ -6,7 +6,7 @@
 // order:
 //
 //	$ dig [+tcp|+tls] [-p PORT] +short NAME [CLASS] TYPE
-//	$ dig [+tcp|+tls] [-p PORT] NAME [CLASS] TYPE | grep status
+//	$ dig [+tcp|+tls] [-p PORT] NAME [CLASS] TYPE | grep -o 'status: [A-Z]*'
 //	$ curl -s localhost:PORT/PATH [| grep [^]TEXT]
 package docs_test
 
@@ -286,7 +286,7 @@ func (e *example) run() {
 			for _, rr := range e.dig(words[1:]).Answer {
 				got = append(got, strings.TrimPrefix(rr.String(), rr.Header().String()))
 			}
-		case words[0] == "dig" && filter == "status":
+		case words[0] == "dig" && filter == "-o 'status: [A-Z]*'":
 			got = []string{"status: " + dns.RcodeToString[e.dig(words[1:]).Rcode]}
 		case len(words) == 3 && words[0] == "curl" && words[1] == "-s":
 			pattern := regexp.MustCompile(strings.Trim(filter, `'"`))
