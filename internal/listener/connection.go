@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/keeldns/keeldns/internal/clock"
@@ -45,6 +46,7 @@ type connection struct {
 	// expectsLate is false while each query has had its reply at once, so that nothing is left to wait for.
 	expectsLate bool
 	streams     sync.WaitGroup
+	draining    atomic.Bool // Somebody sees to it that late replies are taken in time.
 
 	// These are guarded by the lock of Connections.
 	owed       int
@@ -200,9 +202,15 @@ func (c *connection) Send(reply []byte, _ *pipeline.Client, turn *task.Turn) {
 func (c *connection) Flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.late) > 0 {
-		_, _ = c.stream.Write(c.late) // The reader finds out if the client has gone.
-		c.late = nil
+	if len(c.late) == 0 {
+		return
+	}
+	_, _ = c.stream.Write(c.late) // The reader finds out if the client has gone.
+	if c.late = nil; c.socket.Behind() && !c.draining.Swap(true) {
+		go func() {
+			c.drain()
+			c.draining.Store(false)
+		}()
 	}
 }
 

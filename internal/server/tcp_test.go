@@ -14,6 +14,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/keeldns/keeldns/internal/plugin/plugintest"
+	"github.com/keeldns/keeldns/internal/upstream/upstreamtest"
 )
 
 func (h *harness) dial() *dns.Conn {
@@ -131,4 +132,20 @@ func TestClientsThatDoNotReadAreCut(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRepliesThatComeLateMustBeTakenInTimeToo(t *testing.T) {
+	gate := make(chan struct{})
+	up := upstreamtest.Start(t, func(query *dns.Msg, network string) *dns.Msg {
+		<-gate
+		return upstreamtest.Says(dns.RcodeSuccess, slices.Repeat([]string{"300 A 192.0.2.99"}, 1000)...)(query, network)
+	})
+	h := prepare(t)
+	h.options.Budget.Backlog = 1 << 30
+	h.write("forward . "+up.Address+" {\nread_timeout 1m\n}", "prometheus HTTP", "timeouts {\nidle 1h\nwrite 1s\n}")
+	h.mustStart()
+	_, _ = h.dial().Conn.Write(framed(slices.Repeat([]string{"big.test"}, 40)...))
+	h.awaitMetric("keeldns_forward_pending_queries 40")
+	close(gate)
+	h.awaitMetric(`keeldns_tcp_connections_cut_total{reason="slow_reader"} 1`)
 }
