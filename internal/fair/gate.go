@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/keeldns/keeldns/internal/clock"
+	"github.com/keeldns/keeldns/internal/queue"
 )
 
 // Gate hands out places. When they are all taken, the client that would hold the most loses its oldest; in a tie the
@@ -30,16 +31,16 @@ type Gate[T any] struct {
 
 // Place is one holder's place in one Gate.
 type Place[T any] struct {
-	owner        *T
-	address      netip.Addr
-	client       *client[T] // Nil while not in the Gate.
-	since        clock.Instant
-	older, newer *Place[T]
+	owner   *T
+	address netip.Addr
+	client  *client[T] // Nil while not in the Gate.
+	since   clock.Instant
+	queue.Links[Place[T]]
 }
 
 type client[T any] struct {
-	oldest, newest *Place[T]
-	held, rank     int
+	queue.Queue[Place[T], *Place[T]]
+	rank int
 }
 
 // Enter asks for a place, and returns the owner that has to go without one: nil, another, or this one.
@@ -61,7 +62,7 @@ func (g *Gate[T]) Enter(p *Place[T], owner *T, address netip.Addr, now clock.Ins
 }
 
 func (g *Gate[T]) sort() {
-	for p := g.unsorted.oldest; p != nil; p = g.unsorted.oldest {
+	for p := g.unsorted.Oldest(); p != nil; p = g.unsorted.Oldest() {
 		c := g.clients[p.address]
 		if c == nil {
 			if c = new(client[T]); g.clients == nil {
@@ -80,7 +81,7 @@ func (g *Gate[T]) sort() {
 func (g *Gate[T]) makeRoom(c *client[T], now clock.Instant) (victim *Place[T], refuse bool) {
 	held := 0
 	if c != nil {
-		held = c.held
+		held = c.Len()
 	}
 	atOwnLimit := g.PerClient > 0 && held >= g.PerClient
 	switch {
@@ -88,10 +89,10 @@ func (g *Gate[T]) makeRoom(c *client[T], now clock.Instant) (victim *Place[T], r
 		return nil, false
 	case g.taken == 0:
 		return nil, true
-	case atOwnLimit || held == g.ranking[0].held:
-		return c.oldest, now.Sub(c.oldest.since) < g.Grace
+	case atOwnLimit || held == g.ranking[0].Len():
+		return c.Oldest(), now.Sub(c.Oldest().since) < g.Grace
 	}
-	return g.ranking[0].oldest, held+1 == g.ranking[0].held
+	return g.ranking[0].Oldest(), held+1 == g.ranking[0].Len()
 }
 
 // Leave gives a place back, and reports whether it was still held.
@@ -116,7 +117,7 @@ func (g *Gate[T]) remove(p *Place[T]) {
 	c.unlink(p)
 	switch g.taken--; {
 	case c == &g.unsorted:
-	case c.held > 0:
+	case c.Len() > 0:
 		heap.Fix(&g.ranking, c.rank)
 	default:
 		heap.Remove(&g.ranking, c.rank)
@@ -125,33 +126,20 @@ func (g *Gate[T]) remove(p *Place[T]) {
 }
 
 func (c *client[T]) push(p *Place[T]) {
-	if p.client, p.older = c, c.newest; c.newest == nil {
-		c.oldest = p
-	} else {
-		c.newest.newer = p
-	}
-	c.newest, c.held = p, c.held+1
+	c.Push(p)
+	p.client = c
 }
 
 func (c *client[T]) unlink(p *Place[T]) {
-	if p.older == nil {
-		c.oldest = p.newer
-	} else {
-		p.older.newer = p.newer
-	}
-	if p.newer == nil {
-		c.newest = p.older
-	} else {
-		p.newer.older = p.older
-	}
-	p.client, p.older, p.newer, c.held = nil, nil, nil, c.held-1
+	c.Remove(p)
+	p.client = nil
 }
 
 // ranking is a heap with the client that holds the most on top.
 type ranking[T any] []*client[T]
 
 func (r ranking[T]) Len() int           { return len(r) }
-func (r ranking[T]) Less(i, j int) bool { return r[i].held > r[j].held }
+func (r ranking[T]) Less(i, j int) bool { return r[i].Len() > r[j].Len() }
 
 func (r ranking[T]) Swap(i, j int) {
 	r[i], r[j] = r[j], r[i]

@@ -3,6 +3,8 @@ package table
 import (
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/keeldns/keeldns/internal/queue"
 )
 
 // Entry is a value in a Table. Readers share it, so its Value must not change once it is there, other than atomically.
@@ -14,9 +16,9 @@ type Entry[V any] struct {
 
 	Value V
 
-	older, newer *Entry[V]
-	size         int32
-	inMain       bool
+	queue.Links[Entry[V]]
+	size   int32
+	inMain bool
 }
 
 // Size is the memory that the entry is charged for.

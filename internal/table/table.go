@@ -9,6 +9,8 @@ import (
 	"hash/maphash"
 	"sync"
 	"sync/atomic"
+
+	"github.com/keeldns/keeldns/internal/queue"
 )
 
 const (
@@ -45,9 +47,25 @@ type Table[V any] struct {
 	_       [64]byte // Keeps writers off the cache line that readers need.
 
 	mu              sync.Mutex
-	probation, main queue[V]
+	probation, main segment[V]
 	pooled          int      // The bytes that the Pool knows of.
 	ghosts          []uint32 // Hashes of keys dropped from probation, each in the slot that it selects.
+}
+
+// segment is one of a Table's two queues.
+type segment[V any] struct {
+	queue.Queue[Entry[V], *Entry[V]]
+	bytes int
+}
+
+func (s *segment[V]) push(e *Entry[V]) {
+	s.Push(e)
+	s.bytes += int(e.size)
+}
+
+func (s *segment[V]) remove(e *Entry[V]) {
+	s.Remove(e)
+	s.bytes -= int(e.size)
 }
 
 // New returns an empty Table.
@@ -103,13 +121,13 @@ func (t *Table[V]) Put(e *Entry[V], size int, replaces func(old *V) bool) (evict
 		t.linkTo(old).Store(e)
 		old.next.Store(nil)
 		e.inMain = old.inMain
-		t.queueOf(old).remove(old)
+		t.segmentOf(old).remove(old)
 	} else {
 		e.next.Store(link.Load())
 		link.Store(e)
 		e.inMain = *t.ghost(e.hash) == e.hash
 	}
-	t.queueOf(e).push(e)
+	t.segmentOf(e).push(e)
 	if evicted = t.shrink(); 2*t.count() > len(*t.buckets.Load()) {
 		t.grow()
 	}
@@ -131,12 +149,28 @@ func (t *Table[V]) Delete(key []byte) bool {
 	return e != nil
 }
 
+// DeleteFunc removes the entries for which ended is true. Writers wait while it goes through them all.
+func (t *Table[V]) DeleteFunc(ended func(*V) bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, q := range []*segment[V]{&t.probation, &t.main} {
+		for e := q.Oldest(); e != nil; {
+			newer := e.Newer()
+			if ended(&e.Value) {
+				t.drop(e)
+			}
+			e = newer
+		}
+	}
+	t.account()
+}
+
 // Clear removes all entries.
 func (t *Table[V]) Clear() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.buckets.Store(new(make([]atomic.Pointer[Entry[V]], 16)))
-	t.probation, t.main, t.ghosts = queue[V]{}, queue[V]{}, make([]uint32, 32)
+	t.probation, t.main, t.ghosts = segment[V]{}, segment[V]{}, make([]uint32, 32)
 	t.account()
 }
 
@@ -158,7 +192,7 @@ func (t *Table[V]) account() {
 	}
 }
 
-func (t *Table[V]) count() int { return t.probation.count + t.main.count }
+func (t *Table[V]) count() int { return t.probation.Len() + t.main.Len() }
 
 func (t *Table[V]) bucket(hash uint32) *atomic.Pointer[Entry[V]] {
 	buckets := *t.buckets.Load()
@@ -175,7 +209,7 @@ func (t *Table[V]) linkTo(e *Entry[V]) *atomic.Pointer[Entry[V]] {
 	return link
 }
 
-func (t *Table[V]) queueOf(e *Entry[V]) *queue[V] {
+func (t *Table[V]) segmentOf(e *Entry[V]) *segment[V] {
 	if e.inMain {
 		return &t.main
 	}
@@ -186,7 +220,7 @@ func (t *Table[V]) queueOf(e *Entry[V]) *queue[V] {
 // on it at that moment misses.
 func (t *Table[V]) drop(e *Entry[V]) {
 	t.linkTo(e).Store(e.next.Swap(nil))
-	t.queueOf(e).remove(e)
+	t.segmentOf(e).remove(e)
 }
 
 func (t *Table[V]) shrink() (evicted int) {
@@ -197,15 +231,15 @@ func (t *Table[V]) shrink() (evicted int) {
 		crowded := t.limits.Probation > 0 && t.probation.bytes > t.limits.Probation
 		var e *Entry[V]
 		switch {
-		case crowded || full && t.probation.count > t.count()/10:
-			e = t.probation.oldest
+		case crowded || full && t.probation.Len() > t.count()/10:
+			e = t.probation.Oldest()
 		case full:
-			e = t.main.oldest
+			e = t.main.Oldest()
 		default:
 			return evicted
 		}
 		if uses := e.uses.Load(); uses > 0 {
-			t.queueOf(e).remove(e)
+			t.segmentOf(e).remove(e)
 			e.inMain = true
 			e.uses.Store(uses - 1)
 			t.main.push(e)
