@@ -3,7 +3,6 @@ package ask
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"net/netip"
 	"time"
@@ -42,18 +41,6 @@ func (s Server) Ask(ctx context.Context, name string, qtype uint16) (*dns.Msg, e
 	query := new(dns.Msg).SetQuestion(dns.Fqdn(name), qtype)
 	reply, _, err := (&dns.Client{Timeout: patience}).ExchangeWithConnContext(ctx, query, &dns.Conn{Conn: conn})
 	return reply, err
-}
-
-// Addresses asks for a name's A or AAAA records. A reply that has none is an error.
-func (s Server) Addresses(ctx context.Context, name string, qtype uint16) (addresses []netip.Addr, err error) {
-	reply, err := s.Ask(ctx, name, qtype)
-	if err != nil {
-		return nil, fmt.Errorf("no answer for %s: %w", name, err)
-	}
-	if addresses = AddressesIn(reply); addresses == nil {
-		return nil, fmt.Errorf("%s has no %s record (%s)", name, dns.Type(qtype), dns.RcodeToString[reply.Rcode])
-	}
-	return addresses, nil
 }
 
 // AddressesIn lists the addresses in a reply's answer.

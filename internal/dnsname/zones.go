@@ -70,12 +70,19 @@ func ParseZone(text string) (Zones, error) {
 	if network, err := netip.ParsePrefix(text); err == nil {
 		return reverseZones(network), nil
 	}
-	// A trip through the wire format spells escapes as they will be in queries.
-	var packed [255]byte
-	_, err := dns.PackDomainName(dns.Fqdn(text), packed[:], 0, nil, false)
-	if err != nil || text == "" {
+	name, ok := Respell(text)
+	if !ok {
 		return nil, fmt.Errorf("%q is not a domain name or a network", text)
 	}
-	name, _, err := dns.UnpackDomainName(packed[:], 0)
-	return Zones{strings.ToLower(name)}, err
+	return Zones{strings.ToLower(name)}, nil
+}
+
+// Respell gives a name its final dot, and the escapes that it has in a query. It keeps the letter case.
+func Respell(name string) (spelled string, ok bool) {
+	var packed [255]byte
+	if _, err := dns.PackDomainName(dns.Fqdn(name), packed[:], 0, nil, false); err != nil || name == "" {
+		return "", false
+	}
+	spelled, _, err := dns.UnpackDomainName(packed[:], 0)
+	return spelled, err == nil
 }

@@ -76,24 +76,14 @@ func ParseQuestion(name, qtype string) (l Lookup, err error) {
 
 // ParseName spells a name as the servers do, in printable ASCII. It keeps a final dot, and adds none.
 func ParseName(name string) (string, error) {
-	spelled, ok := respell(dns.Fqdn(name))
+	spelled, ok := dnsname.Respell(name)
 	switch {
-	case !ok || name == "":
+	case !ok:
 		return "", fmt.Errorf("%q is not a domain name", name)
 	case dns.IsFqdn(name):
 		return spelled, nil
 	}
 	return strings.TrimSuffix(spelled, "."), nil
-}
-
-func respell(name string) (spelled string, ok bool) {
-	const longest = 255
-	packed := make([]byte, longest)
-	if _, err := dns.PackDomainName(name, packed, 0, nil, false); err != nil {
-		return "", false
-	}
-	spelled, _, err := dns.UnpackDomainName(packed, 0)
-	return spelled, err == nil
 }
 
 func (c *Client) addKubeletSearch(domain string, hostSearch []string) {
@@ -116,7 +106,7 @@ func (c *Client) candidates(name string) (names []string) {
 		return []string{name}
 	}
 	for _, domain := range c.Search {
-		if full, ok := respell(name + "." + domain + "."); ok {
+		if full, ok := dnsname.Respell(name + "." + domain + "."); ok {
 			names = append(names, full)
 		}
 	}
