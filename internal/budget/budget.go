@@ -62,9 +62,6 @@ func For(limit int64) Budget {
 // WithKernel gives the kernel table as much as the caches had, up to 16 MiB. Their share is a tenth of the whole, so
 // every other share pays a tenth at most.
 func (b Budget) WithKernel() Budget {
-	if b.Kernel > 0 || b.Caches == 0 {
-		return b
-	}
 	b.Kernel = min(b.Caches, 16*mib)
 	whole := 10 * int64(b.Caches)
 	for _, share := range []*int{&b.Replies, &b.Caches, &b.Pending, &b.Connections, &b.Backlog} {

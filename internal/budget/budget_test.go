@@ -22,7 +22,7 @@ func TestKubeadmsLimitAllowsItsMaxConcurrent(t *testing.T) {
 func TestTheKernelTableIsPaidFor(t *testing.T) {
 	without := For(170 * mib)
 	with := without.WithKernel()
-	if with.Kernel == 0 || with.Heap()+int64(with.Kernel) != without.Heap() || with.Replies >= without.Replies || with != with.WithKernel() {
+	if with.Kernel == 0 || with.Heap()+int64(with.Kernel) != without.Heap() || with.Replies >= without.Replies {
 		t.Errorf("%+v became %+v", without, with)
 	}
 }

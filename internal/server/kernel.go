@@ -15,13 +15,12 @@ type kernelTier struct {
 	table  *kernel.Table
 }
 
-// startKernelTier comes before the first query, and before the Budget is divided.
+// startKernelTier comes before the first query.
 func (s *Server) startKernelTier() *kernelTier {
 	if len(s.options.KernelCache) == 0 {
 		return nil
 	}
-	budget := s.options.Budget.WithKernel()
-	table, err := kernel.Open(kernel.Options{Interfaces: s.options.KernelCache, Bytes: budget.Kernel, Log: s.log, Metrics: s.host.Metrics})
+	table, err := kernel.Open(kernel.Options{Interfaces: s.options.KernelCache, Bytes: s.options.Budget.Kernel, Log: s.log, Metrics: s.host.Metrics})
 	if unavailable, ok := errors.AsType[*kernel.Unavailable](err); ok {
 		s.log.Warningf("The kernel cache is not available, so sockets serve every query: %v", err)
 		s.host.Metrics.Gauges("keeldns_kernel_cache_unavailable", "1 if the kernel cache was asked for and could not start.", "reason").
@@ -29,8 +28,7 @@ func (s *Server) startKernelTier() *kernelTier {
 		return nil
 	}
 	s.log.Infof("Kernel cache is on for %s", strings.Join(s.options.KernelCache, ", "))
-	s.options.Budget, s.host.Budget, s.engine.Mirror = budget, budget, table
-	s.host.Metrics.Settle = table.Settle
+	s.engine.Mirror, s.host.Metrics.Settle = table, table.Settle
 	return &kernelTier{s, table}
 }
 

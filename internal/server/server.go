@@ -34,6 +34,7 @@ type Options struct {
 	// Objects and StateDir may be empty.
 	Objects, StateDir string
 	// KernelCache names the interfaces, or patterns for them, on which the kernel answers. Usually there are none.
+	// With any, the Budget must come from WithKernel.
 	KernelCache []string
 	// Moved gives the port to bind in the place of one that the Corefile names.
 	Moved map[uint16]uint16
