@@ -38,9 +38,7 @@ func runCheck(args []string) error {
 		return err
 	}
 	if len(files) == 0 {
-		fmt.Fprintln(flags.Output(), "name a file to check, or - for standard input")
-		flags.Usage()
-		return errUsage
+		return misusef("name a file to check, or - for standard input")
 	}
 
 	all := verdict{OK: true}

@@ -4,8 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -63,8 +61,13 @@ func runDoctor(args []string) error {
 	)
 	cluster.Register(flags)
 	flags.Func("skip", "`checks` to leave out, with commas between them", skipFlag(&options.Skip))
-	if err := parseDoctorFlags(flags, args, pods, timeout); err != nil {
+	switch err := parseFlags(flags, args); {
+	case err != nil:
 		return err
+	case *pods < 1:
+		return misusef("--pods must be 1 or more")
+	case *timeout <= 0:
+		return misusef("--timeout must be more than 0")
 	}
 	options.KubectlFlags = cluster.Args()
 
@@ -89,24 +92,6 @@ func runDoctor(args []string) error {
 		return statusIncomplete
 	}
 	return nil
-}
-
-func parseDoctorFlags(flags *flag.FlagSet, args []string, pods *int, timeout *time.Duration) error {
-	others, err := parseMixed(flags, args)
-	switch {
-	case err != nil:
-		return err
-	case len(others) > 0:
-		err = fmt.Errorf("unexpected argument %q", others[0])
-	case *pods < 1:
-		err = errors.New("--pods must be 1 or more")
-	case *timeout <= 0:
-		err = errors.New("--timeout must be more than 0")
-	default:
-		return nil
-	}
-	fmt.Fprintf(flags.Output(), "%v; see keeldns doctor --help\n", err)
-	return errUsage
 }
 
 func skipFlag(skip *[]doctor.Check) func(string) error {

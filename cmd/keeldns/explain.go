@@ -32,7 +32,11 @@ Examples:
   keeldns explain 10.96.0.1                      a reverse look-up
   keeldns explain web.shop -conf Corefile -objects manifests/ --expect 10.96.1.1
 
-It exits with 0, with 3 if an --expect is not met, and with 1 if it cannot tell.`
+Exit status:
+  0  the look-up was explained, whatever its answer, and each --expect is met
+  1  it could not be explained
+  2  the command line is wrong
+  3  an --expect is not met`
 
 // unmetExpectation is the exit status that tells a wrong answer from a failure to get one.
 const unmetExpectation exitStatus = 3
@@ -68,10 +72,8 @@ func addExplainFlags(flags *flag.FlagSet) *explainFlags {
 	flags.BoolVar(&f.tcp, "tcp", false, "ask over TCP")
 	flags.Func("port", "the Corefile's `port` to ask at (default 53, or else its first)", portFlag(&f.port))
 	flags.BoolVar(&f.all, "all", false, "follow each query of the search, and not only the one that decides")
-	flags.Func("expect", "fail unless the answer has this `value`: a record's data, NXDOMAIN, NODATA, FORWARDED, ...", func(value string) error {
-		f.expectations = append(f.expectations, value)
-		return nil
-	})
+	flags.Func("expect", "fail unless the answer has this `value`: a record's data, NXDOMAIN, NODATA, FORWARDED, ...",
+		listFlag(&f.expectations))
 	flags.StringVar(&f.server, "server", "", "ask only this DNS `pod`")
 	flags.BoolVar(&f.noUpstream, "no-upstream", false, "stop a query where it would leave the cluster")
 
@@ -94,12 +96,11 @@ func runExplain(args []string) error {
 		return err
 	}
 	if len(words) == 0 || len(words) > 2 {
-		fmt.Fprintln(flags.Output(), "give one name, and perhaps a type; see keeldns explain --help")
-		return errUsage
+		return misusef("give one name, and perhaps a type")
 	}
 	lookup, err := explain.ParseQuestion(words[0], strings.Join(words[1:], ""))
 	if err = cmp.Or(err, f.check(flags)); err != nil {
-		return err
+		return usageError{err}
 	}
 	ctx := context.Background()
 	route, end, err := f.open(ctx)
@@ -174,7 +175,7 @@ func (f *explainFlags) open(ctx context.Context) (route explain.Route, end func(
 func (f *explainFlags) openOffline() (route explain.Route, end func(), err error) {
 	const resolvConf = "/etc/resolv.conf"
 	if i := slices.IndexFunc(f.pod.Mounts, func(m check.Mount) bool { return m.Local == "" }); i >= 0 {
-		return route, nil, errors.New("explain reads the files, so give -mount a copy: " + f.pod.Mounts[i].Path + "=COPY")
+		return route, nil, misusef("explain reads the files, so give -mount a copy: %s=COPY", f.pod.Mounts[i].Path)
 	}
 	if f.offline.AskUpstreams { // A -mount of the user's comes later, and counts over this one.
 		f.pod.Mounts = slices.Insert(f.pod.Mounts, 0, check.Mount{Path: resolvConf, Local: resolvConf})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -25,14 +26,9 @@ Usage:
 func runHook(args []string) error {
 	steps := map[string]command{"trial": runTrial, "verify": runVerify, "handover": runHandover, "unlist": runUnlist}
 	if len(args) == 0 || steps[args[0]] == nil {
-		fmt.Fprintln(os.Stderr, hookUsage)
-		return errUsage
+		return cmp.Or(parse(newFlags(hookUsage), args), misusef("name a step: trial, verify, handover or unlist"))
 	}
 	return steps[args[0]](args[1:])
-}
-
-func listFlag(list *[]string) func(string) error {
-	return func(text string) error { *list = append(*list, text); return nil }
 }
 
 // runJob reads the flags that all of the chart's Jobs have, and runs one within its time.

@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"os"
 	"os/signal"
@@ -46,7 +45,7 @@ func addSessionFlags(flags *flag.FlagSet) *sessionFlags {
 
 func (f *sessionFlags) run(work func(context.Context, *install.Session) error) error {
 	if f.timeout <= 0 {
-		return errors.New("--timeout must be above 0")
+		return misusef("--timeout must be above 0")
 	}
 	client, err := f.cluster.Connect()
 	if err != nil {

@@ -97,9 +97,7 @@ func runLookup(args []string) error {
 		return err
 	}
 	if len(names) == 0 {
-		fmt.Fprintln(flags.Output(), "give a name to look up")
-		flags.Usage()
-		return errUsage
+		return misusef("give a name to look up")
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), f.timeout)
 	defer cancel()

@@ -5,18 +5,19 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/keeldns/keeldns/internal/image/capability"
-	"github.com/keeldns/keeldns/internal/logging"
+	"github.com/keeldns/keeldns/internal/terminal"
 )
 
-// errReported ends the program with status 1 after a command has said what is wrong in its own way.
-var errReported = errors.New("already reported")
-
-// exitStatus is errReported with a status of the command's choice.
+// exitStatus ends the program after a command has said what is wrong in its own way.
 type exitStatus int
+
+const errReported = exitStatus(1)
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
@@ -26,14 +27,7 @@ type command func(args []string) error
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) (status int) {
-	commands := map[string]command{"check": runCheck, "demo": runDemo, "hook": runHook, "lookup": runLookup, "node": runNode}
-	addWorkstationCommands(commands)
-	chosen := serve
-	if len(args) > 0 && commands[args[0]] != nil {
-		chosen, args = commands[args[0]], args[1:]
-	} else if calledAsNode(args) {
-		chosen = runNode
-	}
+	name, chosen, args := choose(args)
 	err := capability.Raise()
 	if err == nil {
 		err = chosen(args)
@@ -41,15 +35,33 @@ func run(args []string) (status int) {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	switch {
-	case err == nil || errors.Is(err, flag.ErrHelp):
+	if err == nil || errors.Is(err, flag.ErrHelp) {
 		return 0
-	case errors.Is(err, errUsage):
+	}
+	complaints := terminal.For(os.Stderr)
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		complaints.Linef("%s", line)
+	}
+	if _, misused := errors.AsType[usageError](err); misused {
+		complaints.Linef("See %s --help.", name)
 		return 2
-	case !errors.Is(err, errReported):
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			fmt.Fprintf(os.Stderr, "%s\n", logging.Printable([]byte(line)))
-		}
 	}
 	return 1
+}
+
+// choose returns a command with its full name and its arguments.
+func choose(args []string) (name string, chosen command, rest []string) {
+	commands := map[string]command{"check": runCheck, "demo": runDemo, "hook": runHook, "lookup": runLookup, "node": runNode}
+	maps.Copy(commands, workstationCommands())
+	switch {
+	case len(args) > 0 && args[0] == "help":
+		return choose(slices.Concat(args[1:], []string{"-help"}))
+	case len(args) > 0 && commands[args[0]] != nil:
+		return "keeldns " + args[0], commands[args[0]], args[1:]
+	case calledAsNode(args):
+		return "keeldns node", runNode, args
+	case len(args) > 0 && !strings.HasPrefix(args[0], "-"):
+		return "keeldns", func([]string) error { return misusef(noSuchCommand, args[0]) }, nil
+	}
+	return "keeldns", serve, args
 }

@@ -54,11 +54,15 @@ func runNode(args []string) error {
 		return err
 	}
 	options.Corefile, options.Port = cmp.Or(common.conf, options.Corefile), common.options.Port
-	file := readyFile(common.pidFile)
-	common.pidFile = "" // The server would write it before the rules are in place.
+	file := pidFile(common.pidFile)
+	// Two agents share their ports while one takes over, so only a file in its own container can tell that the new one is
+	// ready. The server would write it before the rules are in place.
+	common.pidFile = ""
 	switch {
 	case *stay && !*cleanUp:
-		return errors.New("-stay goes only with -cleanup")
+		return misusef("-stay goes only with -cleanup")
+	case *ready && file == "":
+		return misusef("-ready needs -pidfile")
 	case *ready:
 		return file.check()
 	case *cleanUp:
@@ -67,7 +71,7 @@ func runNode(args []string) error {
 	return serveNode(common, options, file)
 }
 
-func serveNode(common *serverFlags, options *node.Options, file readyFile) error {
+func serveNode(common *serverFlags, options *node.Options, file pidFile) error {
 	file.remove() // A container that was killed leaves it behind.
 	defer file.remove()
 	output := logging.NewOutput(os.Stdout)
@@ -94,7 +98,7 @@ func serveNode(common *serverFlags, options *node.Options, file readyFile) error
 	return errors.Join(err, agent.Close())
 }
 
-func cleanUpNode(options *node.Options, file readyFile, stay bool) error {
+func cleanUpNode(options *node.Options, file pidFile, stay bool) error {
 	ended, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	if err := node.CleanUp(options); err != nil {
@@ -108,28 +112,5 @@ func cleanUpNode(options *node.Options, file readyFile, stay bool) error {
 	}
 	defer file.remove()
 	<-ended.Done()
-	return nil
-}
-
-// readyFile is the path of a pidfile, or empty. Two agents on a node share their ports while one takes over, so only a
-// file in its own container can tell that the new one is ready.
-type readyFile string
-
-func (f readyFile) write() error {
-	if f == "" {
-		return nil
-	}
-	return os.WriteFile(string(f), fmt.Appendln(nil, os.Getpid()), 0o644)
-}
-
-func (f readyFile) remove() { _ = os.Remove(string(f)) } // There may be none.
-
-func (f readyFile) check() error {
-	if f == "" {
-		return errors.New("-ready needs -pidfile")
-	}
-	if _, err := os.Stat(string(f)); err != nil {
-		return fmt.Errorf("not ready: %w", err)
-	}
 	return nil
 }

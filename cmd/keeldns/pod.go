@@ -2,13 +2,7 @@
 
 package main
 
-import "fmt"
+const noSuchCommand = "the image's keeldns has no %q command; those that work on a cluster come with a release archive, or go install"
 
-// addWorkstationCommands leaves them out of the image's program. Their Kubernetes client would cost memory on every node.
-func addWorkstationCommands(commands map[string]command) {
-	for _, name := range []string{"render", "install", "uninstall", "explain", "top", "doctor"} {
-		commands[name] = func([]string) error {
-			return fmt.Errorf("the image's keeldns has no %s command: run that with the keeldns of a release archive, or of go install", name)
-		}
-	}
-}
+// workstationCommands are left out of the image's program. Their Kubernetes client would cost memory on every node.
+func workstationCommands() map[string]command { return nil }

@@ -5,7 +5,6 @@ package main
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"os"
 	"regexp"
 
@@ -72,9 +71,7 @@ func runRender(args []string) error {
 		return err
 	}
 	if f.file == "" {
-		fmt.Fprintln(flags.Output(), "name a file with -f, or - for standard input")
-		flags.Usage()
-		return errUsage
+		return misusef("name a file with -f, or - for standard input")
 	}
 	input, err := f.read()
 	if err != nil {

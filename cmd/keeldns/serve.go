@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -41,7 +40,7 @@ Usage:
   keeldns doctor         find what is wrong with a cluster's DNS
   keeldns lookup NAME    wait until names resolve, from inside a pod
 
-Each command has --help.`
+keeldns help COMMAND tells more of each.`
 
 // defaultCorefile is what CoreDNS serves when it finds none.
 const defaultCorefile = ". {\n    whoami\n    log\n}\n"
@@ -112,10 +111,8 @@ func (f *serverFlags) run(started func(*server.Server) error, stopping func()) e
 				f.options.Output.Print(line)
 			}
 		}
-		if f.pidFile != "" {
-			if err := os.WriteFile(f.pidFile, fmt.Appendln(nil, os.Getpid()), 0o644); err != nil {
-				return err
-			}
+		if err := pidFile(f.pidFile).write(); err != nil {
+			return err
 		}
 		if started != nil {
 			return started(s)
@@ -126,16 +123,6 @@ func (f *serverFlags) run(started func(*server.Server) error, stopping func()) e
 		err = os.Remove(f.pidFile)
 	}
 	return err
-}
-
-func portFlag(port *uint16) func(string) error {
-	return func(text string) error {
-		n, err := strconv.ParseUint(text, 10, 16)
-		if *port = uint16(n); err != nil {
-			return errors.New("a port is a number up to 65535")
-		}
-		return nil
-	}
 }
 
 func findCorefile(conf string) (string, corefile.Source, error) {

@@ -30,7 +30,12 @@ Examples:
   keeldns top                     a live view; q quits, g groups, p pauses
   keeldns top -n shop --by owner  the Deployments and the like of one namespace
   keeldns top --once              three seconds' worth, as text
-  keeldns top -o json | jq '.workloads[0]'`
+  keeldns top -o json | jq '.workloads[0]'
+
+Exit status:
+  0  some server was watched; warnings name any that were not
+  1  none could be
+  2  the command line is wrong`
 
 const (
 	liveWindow, onceWindow = 10 * time.Second, 3 * time.Second
@@ -61,7 +66,7 @@ func addTopFlags(flags *flag.FlagSet) *topFlags {
 	flags.DurationVar(&f.options.Window, "window", 0, "the `time` that a report covers, from 1s to 1m (default 10s, or 3s with -once)")
 	flags.IntVar(&f.view.Limit, "limit", 0, "the most `rows` in each list (default what fits, or 10 with -once)")
 	flags.StringVar(&f.options.Node, "node", "", "of the node agents, watch only the one on this `node`")
-	flags.IntVar(&f.options.MaxAgents, "max-agents", 100, "watch at most this `number` of node agents")
+	flags.IntVar(&f.options.MaxAgents, "max-agents", 1000, "watch at most this `number` of node agents")
 	return f
 }
 
@@ -86,7 +91,7 @@ func runTop(args []string) (err error) {
 		return err
 	}
 	if err := f.check(flags); err != nil {
-		return err
+		return usageError{err}
 	}
 	window, rows := liveWindow, liveRows
 	if f.once = f.once || *asJSON || !terminal.Is(os.Stdout); f.once {

@@ -2,12 +2,12 @@
 
 package main
 
-import "maps"
+const noSuchCommand = "there is no command %q"
 
-// addWorkstationCommands adds those that work on a cluster from outside.
-func addWorkstationCommands(commands map[string]command) {
-	maps.Copy(commands, map[string]command{
+// workstationCommands work on a cluster from outside.
+func workstationCommands() map[string]command {
+	return map[string]command{
 		"render": runRender, "install": runInstall, "uninstall": runUninstall,
 		"explain": runExplain, "top": runTop, "doctor": runDoctor,
-	})
+	}
 }
