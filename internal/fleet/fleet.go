@@ -147,6 +147,9 @@ func (f *Forbidden) Error() string {
 	return fmt.Sprintf("you may not look into the DNS pods: that takes the right to create pods/portforward in namespace %s\n%v", f.Namespace, f.Cause)
 }
 
+// ErrSilent is the error for a server that hangs, or whose node does.
+var ErrSilent = errors.New("it does not answer")
+
 // Session is a connection to a keeldns.
 type Session struct {
 	Server
@@ -156,9 +159,14 @@ type Session struct {
 }
 
 // Open connects to the server.
-func (s Server) Open(ctx context.Context) (*Session, error) {
+func (s Server) Open(ctx context.Context) (_ *Session, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	defer func() {
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = ErrSilent
+		}
+	}()
 	client, end, err := s.connect(ctx)
 	if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"sync"
 	"time"
@@ -18,19 +17,19 @@ type audience struct {
 	subject Subject
 
 	mu       sync.Mutex
-	watchers []chan []byte
+	watchers []chan traffic.Frame
 	stop     context.CancelFunc
 	// recording is held while the Subject records, since one audience may come before the last one's has ended.
 	recording sync.Mutex
 }
 
-func (a *audience) join() (frames chan []byte, ok bool) {
+func (a *audience) join() (frames chan traffic.Frame, ok bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.watchers) == maxWatchers {
 		return nil, false
 	}
-	frames = make(chan []byte, 1)
+	frames = make(chan traffic.Frame, 1)
 	if a.watchers = append(a.watchers, frames); len(a.watchers) == 1 {
 		var ctx context.Context
 		ctx, a.stop = context.WithCancel(context.Background())
@@ -39,10 +38,10 @@ func (a *audience) join() (frames chan []byte, ok bool) {
 	return frames, true
 }
 
-func (a *audience) leave(frames chan []byte) {
+func (a *audience) leave(frames chan traffic.Frame) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.watchers = slices.DeleteFunc(a.watchers, func(other chan []byte) bool { return other == frames }); len(a.watchers) == 0 {
+	if a.watchers = slices.DeleteFunc(a.watchers, func(other chan traffic.Frame) bool { return other == frames }); len(a.watchers) == 0 {
 		a.stop()
 	}
 }
@@ -80,13 +79,11 @@ func (a *audience) withTroubles(frame traffic.Frame) traffic.Frame {
 
 // publish passes over a watcher that has yet to take the last frame.
 func (a *audience) publish(frame traffic.Frame) {
-	line, _ := json.Marshal(frame) // It has nothing that could fail.
-	line = append(line, '\n')
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, frames := range a.watchers {
 		select {
-		case frames <- line:
+		case frames <- frame:
 		default:
 		}
 	}

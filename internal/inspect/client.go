@@ -60,13 +60,13 @@ func (c *Client) Explain(ctx context.Context, q Question) (Way, error) {
 
 var errSilent = errors.New("the server has gone silent")
 
-// Watch hands over each frame of the server's traffic, and returns why there are no more.
-func (c *Client) Watch(ctx context.Context, take func(traffic.Frame)) error {
+// Watch hands over each frame of the server's traffic, thinned to so many rows, and returns why there are no more.
+func (c *Client) Watch(ctx context.Context, rows int, take func(traffic.Frame)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(patience, func() { cancel(errSilent) })
 	defer watchdog.Stop()
-	body, err := c.post(ctx, trafficPath, nil)
+	body, err := c.post(ctx, fmt.Sprintf("%s?%s=%d", trafficPath, rowsParameter, rows), nil)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (c *Client) Watch(ctx context.Context, take func(traffic.Frame)) error {
 		if err := json.Unmarshal(lines.Bytes(), &frame); err != nil {
 			return c.stranger(err)
 		}
-		take(frame)
+		take(frame.Thin(rows)) // An older server sends them all.
 	}
 	return cmp.Or(context.Cause(ctx), errors.New("the server has closed the connection"))
 }

@@ -8,12 +8,14 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"strconv"
 	"sync"
 	"time"
 
 	"golang.org/x/net/netutil"
 
 	"github.com/keeldns/keeldns/internal/logging"
+	"github.com/keeldns/keeldns/internal/traffic"
 )
 
 const (
@@ -143,6 +145,10 @@ func respond[T any](w http.ResponseWriter, value T, err error) {
 
 // serveTraffic sends a line of JSON for each frame, for as long as the client reads them.
 func (e *Endpoint) serveTraffic(w http.ResponseWriter, r *http.Request) {
+	rows, err := strconv.Atoi(r.URL.Query().Get(rowsParameter))
+	if err != nil || rows < 1 {
+		rows = traffic.MaxRows
+	}
 	frames, ok := e.audience.join()
 	if !ok {
 		http.Error(w, "the server has too many watchers already", http.StatusTooManyRequests)
@@ -158,7 +164,7 @@ func (e *Endpoint) serveTraffic(w http.ResponseWriter, r *http.Request) {
 			return
 		case frame := <-frames:
 			_ = control.SetWriteDeadline(time.Now().Add(patience))
-			_, _ = w.Write(frame) // Flush reports a failure.
+			_ = json.NewEncoder(w).Encode(frame.Thin(rows)) // Flush reports a failure.
 		}
 	}
 }

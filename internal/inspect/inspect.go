@@ -29,6 +29,8 @@ const (
 	aboutPath   = "/v1/about"
 	explainPath = "/v1/explain"
 	trafficPath = "/v1/traffic"
+	// rowsParameter bounds the Rows of each frame.
+	rowsParameter = "rows"
 )
 
 // Explainer answers Questions.

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"net"
 	"net/http"
@@ -10,7 +11,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/plugin"
 	"github.com/keeldns/keeldns/internal/plugin/plugintest"
 	"github.com/keeldns/keeldns/internal/traffic"
@@ -34,14 +37,14 @@ func (*subject) Upstreams() []plugin.Upstream {
 func TestWatchersShareOneRecorderWhileThereAreAny(t *testing.T) {
 	s := new(subject)
 	a := &audience{subject: s}
-	var watchers []chan []byte
+	var watchers []chan traffic.Frame
 	for frames, ok := a.join(); ok; frames, ok = a.join() {
 		watchers = append(watchers, frames)
 	}
 	// The others never read, and must not hold this one up.
 	for range 2 {
-		if frame := string(<-watchers[0]); strings.Contains(frame, `:1"`) || !strings.Contains(frame, `"trouble":"down"`) {
-			t.Errorf("the frame is %s, want only the upstream that is in trouble", frame)
+		if frame := <-watchers[0]; len(frame.Upstreams) != 1 || frame.Upstreams[0] != (traffic.Upstream{Address: Local(2), Trouble: "down"}) {
+			t.Errorf("the frame is %v, want only the upstream that is in trouble", frame)
 		}
 	}
 	if len(watchers) != maxWatchers || s.recorders.Load() != 1 {
@@ -51,6 +54,32 @@ func TestWatchersShareOneRecorderWhileThereAreAny(t *testing.T) {
 		a.leave(frames)
 	}
 	plugintest.Eventually(t, "the recording has ended", func() bool { return s.recorders.Load() == 0 })
+}
+
+type busySubject struct{ subject }
+
+func (*busySubject) Record(ctx context.Context, r *traffic.Recorder) {
+	e := pipeline.Exchange{Times: 1}
+	_ = e.Request.Parse([]byte{5: 1, 16: 0}) // For the root.
+	for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
+		e.Request.Type++
+		r.Add(&e, traffic.Pipeline)
+	}
+}
+
+func TestFramesAreThinnedBeforeTheyAreSent(t *testing.T) {
+	e := &Endpoint{audience: audience{subject: new(busySubject)}}
+	server := httptest.NewServer(http.HandlerFunc(e.serveTraffic))
+	defer server.Close()
+	response, err := http.Post(server.URL+"?"+rowsParameter+"=2", "", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	var frame traffic.Frame
+	if err := json.NewDecoder(response.Body).Decode(&frame); err != nil || len(frame.Rows) == 0 || len(frame.Rows) > 2 {
+		t.Errorf("got %d rows, and %v", len(frame.Rows), err)
+	}
 }
 
 func TestAnotherProgramOnThePort(t *testing.T) {
@@ -64,7 +93,7 @@ func TestAnotherProgramOnThePort(t *testing.T) {
 			client := NewLocalClient(netip.MustParseAddrPort(other.Listener.Addr().(*net.TCPAddr).String()).Port())
 			defer client.Close()
 			_, err := client.About(t.Context())
-			for _, err := range []error{err, client.Watch(t.Context(), func(traffic.Frame) {})} {
+			for _, err := range []error{err, client.Watch(t.Context(), 1, func(traffic.Frame) {})} {
 				if err == nil || !strings.Contains(err.Error(), "is not a keeldns that this one understands") {
 					t.Errorf("got %v", err)
 				}

@@ -31,19 +31,31 @@ func (s *Server) startInspection() (stop func()) {
 }
 
 func (s subject) About(context.Context) (inspect.About, error) {
-	about := inspect.About{Process: s.process, Version: version.Number, HostSearch: plugin.HostSearch(s.options.Source)}
+	about := inspect.About{Process: s.process, Version: version.Number, HostSearch: plugin.HostSearch(s.options.Source), Addresses: ownAddresses()}
 	for _, stage := range s.inspected.Load().Stages {
 		if source, ok := stage.Handler.(plugin.ClusterSource); ok {
 			about.ClusterDomain = cmp.Or(about.ClusterDomain, source.ClusterDomain())
 		}
 	}
+	return about, nil
+}
+
+// ownAddresses leaves out those of kube-proxy's link for IPVS, which has one for every Service.
+func ownAddresses() (own []netip.Addr) {
 	assigned, _ := net.InterfaceAddrs() // Without them top still knows a node's main address.
-	for _, address := range assigned {
-		if network, err := netip.ParsePrefix(address.String()); err == nil && network.Addr().IsGlobalUnicast() {
-			about.Addresses = append(about.Addresses, network.Addr())
+	services := map[string]bool{}
+	if link, err := net.InterfaceByName("kube-ipvs0"); err == nil {
+		held, _ := link.Addrs()
+		for _, address := range held {
+			services[address.String()] = true
 		}
 	}
-	return about, nil
+	for _, address := range assigned {
+		if network, err := netip.ParsePrefix(address.String()); err == nil && network.Addr().IsGlobalUnicast() && !services[address.String()] {
+			own = append(own, network.Addr())
+		}
+	}
+	return own
 }
 
 func (s subject) Explain(_ context.Context, q inspect.Question) (inspect.Way, error) {

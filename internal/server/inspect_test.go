@@ -182,7 +182,7 @@ func TestWatchersSeeEveryTier(t *testing.T) {
 	defer stop()
 	asked, seen := false, map[string]uint64{}
 	want := fmt.Sprint(map[string]uint64{"a.test. pipeline": 1, "a.test. table": 2, "b.test. pipeline": 1, up.Address: 1})
-	err := client.Watch(ctx, func(frame traffic.Frame) {
+	err := client.Watch(ctx, traffic.MaxRows, func(frame traffic.Frame) {
 		for _, row := range frame.Rows {
 			seen[row.Name+" "+string(row.Tier)] += row.Count
 		}

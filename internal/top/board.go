@@ -11,29 +11,8 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/keeldns/keeldns/internal/dnsname"
-	"github.com/keeldns/keeldns/internal/fleet"
-	"github.com/keeldns/keeldns/internal/inspect"
 	"github.com/keeldns/keeldns/internal/traffic"
 )
-
-// source is one server, and what it has told lately.
-type source struct {
-	fleet.Server
-	// about is zero unless the server is being watched.
-	about  inspect.About
-	frames []traffic.Frame
-	// trouble is why it is not being watched. Without either, it is being connected to.
-	trouble error
-	// followed says that a goroutine is at it, perhaps only to try again.
-	followed bool
-}
-
-func (s *source) seconds() (seconds float64) {
-	for _, frame := range s.frames {
-		seconds += frame.Lasted.Seconds()
-	}
-	return seconds
-}
 
 // View is what a Report covers.
 type View struct {
@@ -136,7 +115,7 @@ func (b *board) survey(r *Report) {
 			}
 		}
 		for _, address := range slices.Concat(s.NodeAddresses, s.about.Addresses) {
-			if other := b.agents[address]; s.Agent && (other == nil || other.trouble != nil) {
+			if other := b.agents[address]; s.Agent && (other == nil || !other.watched()) {
 				b.agents[address] = s
 			}
 		}
@@ -146,12 +125,18 @@ func (b *board) survey(r *Report) {
 
 // queries returns those that count, and the names that are known to exist.
 func (b *board) queries() (queries []query, existing map[string]bool) {
-	existing = map[string]bool{}
+	rows := 0
+	for _, s := range b.sources {
+		for _, frame := range s.frames {
+			rows += len(frame.Rows)
+		}
+	}
+	queries, existing = make([]query, 0, rows), map[string]bool{}
 	for _, s := range b.sources {
 		seconds := s.seconds()
 		for _, frame := range s.frames {
 			for i := range frame.Rows {
-				q := query{Row: &frame.Rows[i], rate: share(float64(frame.Rows[i].Count), seconds), holder: b.holderOf(frame.Rows[i].Client)}
+				q := query{Row: &frame.Rows[i], rate: share(float64(frame.Rows[i].Count), seconds), holder: b.holderOf(frame.Rows[i].Client, &s)}
 				if !q.failed() {
 					existing[q.Name] = true
 				}
@@ -187,7 +172,10 @@ func (b *board) markWaste(queries []query) {
 	}
 }
 
-func (b *board) holderOf(address netip.Addr) holder {
+func (b *board) holderOf(address netip.Addr, asked *source) holder {
+	if asked.Agent && asked.has(address) {
+		return holder{Node: asked.Node}
+	}
 	if agent := b.agents[address]; agent != nil {
 		return holder{Node: agent.Node}
 	}
@@ -198,7 +186,7 @@ func (b *board) holderOf(address netip.Addr) holder {
 // own programs ask over UDP, as an agent does only if its Corefile lacks force_tcp.
 func (b *board) relayed(row *traffic.Row) bool {
 	agent := b.agents[row.Client]
-	if agent == nil || agent.trouble != nil {
+	if agent == nil || !agent.watched() {
 		return false
 	}
 	return row.Stream || slices.ContainsFunc(agent.frames, func(f traffic.Frame) bool {
@@ -210,7 +198,7 @@ func (b *board) workloadOf(q *query) workloadKey {
 	switch h, agent := q.holder, b.agents[q.Client]; {
 	case h == holder{}:
 		return workloadKey{name: q.Client.String()}
-	case h.Pod == "" && q.Stream && agent != nil && agent.trouble != nil:
+	case h.Pod == "" && q.Stream && agent != nil && !agent.watched():
 		return workloadKey{name: "pods behind " + agent.Name}
 	case h.Pod == "":
 		return workloadKey{name: "node/" + h.Node}

@@ -51,6 +51,7 @@ const (
 	web0, web1, job = "10.244.1.2", "10.244.1.3", "10.244.2.2"
 	node1, bridge1  = "192.168.0.1", "10.244.1.1"
 	service         = "10.96.0.10:53"
+	nodeLocal       = "169.254.20.10"
 )
 
 // server has one frame of two seconds. Each row is CLIENT udp|tcp NAME RCODE COUNT.
@@ -68,6 +69,7 @@ func server(name string, rows ...string) source {
 
 func agent(rows ...string) source {
 	s := server("agent-1", rows...)
+	s.To = netip.MustParseAddr(nodeLocal)
 	s.Agent, s.Node, s.NodeAddresses, s.about.Addresses = true, "node1", fleet.Addresses(node1), fleet.Addresses(bridge1)
 	return s
 }
@@ -86,6 +88,8 @@ func reportOf(view View, sources ...source) *Report {
 func TestWhoIsCharged(t *testing.T) {
 	lost := agent()
 	lost.about, lost.frames, lost.trouble = inspect.About{}, nil, errors.New("gone")
+	awaited := lost
+	awaited.trouble = nil
 	overUDP := agent(web0 + " udp a. NOERROR 20")
 	overUDP.frames[0].Upstreams = []traffic.Upstream{{Address: netip.MustParseAddrPort(service), Count: 20, OverUDP: 20}}
 	three := server("a", web0+" udp a. NOERROR 8", web1+" udp a. NOERROR 6", job+" udp a. NOERROR 10", "192.0.2.7 udp a. NOERROR 2")
@@ -100,6 +104,8 @@ func TestWhoIsCharged(t *testing.T) {
 			[]source{server("a", node1+" tcp a. NOERROR 8", bridge1+" tcp a. NOERROR 8"), agent(web0 + " udp a. NOERROR 20")}, "shop/web-0 10"},
 		{"relayed over UDP", View{}, []source{server("a", node1+" udp a. NOERROR 20"), overUDP}, "shop/web-0 10"},
 		{"the node's own programs", View{}, []source{server("a", node1+" udp a. NOERROR 8"), agent(bridge1 + " tcp a. NOERROR 2")}, "node/node1 5"},
+		{"the node's programs at its agent's address", View{}, []source{agent(nodeLocal + " udp a. NOERROR 2")}, "node/node1 1"},
+		{"an agent that is yet to answer", View{}, []source{server("a", node1+" tcp a. NOERROR 8"), awaited}, "pods behind agent-1 4"},
 		{"a pod that passes its agent by", View{}, []source{server("a", web0+" tcp a. NOERROR 8"), agent()}, "shop/web-0 4"},
 		{"an agent that is not watched", View{}, []source{server("a", node1+" tcp a. NOERROR 8"), lost}, "pods behind agent-1 4"},
 		{"by pod", View{}, []source{three}, "data/import-x 5, shop/web-0 4, shop/web-1 3, 192.0.2.7 1"},

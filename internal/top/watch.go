@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/keeldns/keeldns/internal/clock"
 	"github.com/keeldns/keeldns/internal/fleet"
 	"github.com/keeldns/keeldns/internal/inspect"
 	"github.com/keeldns/keeldns/internal/kube"
@@ -18,13 +19,19 @@ import (
 )
 
 const (
-	// findEvery is how soon a new DNS pod is noticed, and a failed one is tried again.
-	findEvery = 10 * time.Second
-	// After a server has gone, as in a rollout, its successor is looked for at each of the next eagerTurns.
+	// findEvery is how soon a new DNS pod is noticed. After a server has gone, as in a rollout, its successor is looked
+	// for at each of the next eagerTurns.
+	findEvery  = 10 * time.Second
 	turn       = 2 * time.Second
 	eagerTurns = 15
-	// openAtOnce spares the API server a burst of tunnels.
-	openAtOnce = 16
+	// Each look reads every DNS pod, so both pauses are for so many pods, and grow with more.
+	podsPerPause = 100
+	// openAtOnce spares the API server a burst of tunnels. One that hangs gives up its place after slowOpening.
+	openAtOnce  = 64
+	slowOpening = 2 * time.Second
+	// rowsInWindow is what the replicas share, and again the agents. It bounds the memory, the work for each Report, and
+	// the traffic through the API server.
+	rowsInWindow, leastRows = 80_000, 4
 )
 
 // Options say what to watch.
@@ -53,6 +60,8 @@ type Watch struct {
 	mu      sync.Mutex
 	fleet   *fleet.Fleet
 	sources map[string]*source // By the pod's name.
+	// lastFrame is when any of them last sent one.
+	lastFrame clock.Instant
 }
 
 var (
@@ -81,15 +90,18 @@ func Start(ctx context.Context, options Options) (*Watch, error) {
 	return w, w.failure()
 }
 
-func (s source) watched() bool    { return s.about.Process != "" }
-func (s source) connecting() bool { return !s.watched() && s.trouble == nil }
-
 func (w *Watch) keepFresh(ctx context.Context) {
-	for idle := turn; sleep(ctx, turn); idle += turn {
+	for idle := turn; sleep(ctx, w.stretched(turn)); idle += turn {
 		if w.eager.Add(-1) >= 0 || idle >= findEvery {
 			_, idle = w.refresh(ctx), 0 // After a failure the servers that are known stay.
 		}
 	}
+}
+
+func (w *Watch) stretched(pause time.Duration) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return max(pause, pause*time.Duration(len(w.sources))/podsPerPause)
 }
 
 func (w *Watch) refresh(ctx context.Context) error {
@@ -109,37 +121,51 @@ func (w *Watch) refresh(ctx context.Context) error {
 			agents++
 		}
 	}
+	var due []*source
 	for _, server := range found.Servers {
 		s := known[server.Name]
 		if s == nil {
 			s = &source{Server: server}
 		}
 		switch w.sources[server.Name] = s; {
-		case s.followed:
+		case s.followed, clock.Now() < s.retryAt:
 		case s.Agent && (agents >= w.MaxAgents || w.Node != "" && s.Node != w.Node):
 			s.trouble = errLeftOut
 		default:
 			if s.followed = true; s.Agent {
 				agents++
 			}
-			go w.follow(ctx, s)
+			due = append(due, s)
 		}
 	}
+	go w.followInTurn(ctx, due)
 	return nil
 }
 
-func (w *Watch) follow(ctx context.Context, s *source) {
-	err := w.receive(ctx, s)
+// followInTurn keeps the Fleet's order, so that replicas and ready pods come first.
+func (w *Watch) followInTurn(ctx context.Context, sources []*source) {
+	for _, s := range sources {
+		w.opening <- struct{}{}
+		opened := sync.OnceFunc(func() { <-w.opening })
+		time.AfterFunc(slowOpening, opened)
+		go w.follow(ctx, s, opened)
+	}
+}
+
+func (w *Watch) follow(ctx context.Context, s *source, opened func()) {
+	err := w.receive(ctx, s, opened)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s.about, s.frames, s.trouble, s.followed = inspect.About{}, nil, err, false
+	s.lose(err, clock.Now())
 }
 
 // receive returns why the server's frames have ended.
-func (w *Watch) receive(ctx context.Context, s *source) error {
-	w.opening <- struct{}{}
+func (w *Watch) receive(ctx context.Context, s *source, opened func()) error {
+	w.mu.Lock()
+	s.awaited = clock.Now()
+	w.mu.Unlock()
 	session, err := s.Open(ctx)
-	if <-w.opening; err != nil {
+	if opened(); err != nil {
 		return err
 	}
 	defer session.Close()
@@ -147,14 +173,29 @@ func (w *Watch) receive(ctx context.Context, s *source) error {
 		return errOverlaps
 	}
 	defer w.eager.Store(eagerTurns)
-	return session.Watch(ctx, func(frame traffic.Frame) {
+	return session.Watch(ctx, w.rowsFor(s), func(frame traffic.Frame) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		s.frames = append(slices.Clone(s.frames[max(0, len(s.frames)+1-w.frames()):]), frame) // Reports share the old list.
+		w.lastFrame = clock.Now()
+		s.add(frame, w.frames(), w.lastFrame)
 	})
 }
 
 func (w *Watch) frames() int { return max(1, int(w.Window/inspect.FrameEvery)) }
+
+// rowsFor is a server's share of rowsInWindow, for one frame.
+func (w *Watch) rowsFor(s *source) int {
+	const leastFrames = 10 // A shorter Window is no reason to send more each second.
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	peers := 0
+	for _, other := range w.sources {
+		if other.followed && other.Agent == s.Agent {
+			peers++
+		}
+	}
+	return max(leastRows, rowsInWindow/max(leastFrames, w.frames())/max(1, peers))
+}
 
 // claim fails for a process that is being watched already, through another pod on the same host's network.
 func (w *Watch) claim(s *source, about inspect.About) bool {
@@ -165,30 +206,37 @@ func (w *Watch) claim(s *source, about inspect.About) bool {
 			return false
 		}
 	}
-	s.about, s.trouble = about, nil
+	s.about, s.trouble, s.awaited = about, nil, clock.Now()
 	return true
 }
 
-func (w *Watch) snapshot() (sources []source, found *fleet.Fleet) {
+// snapshot gives the sources as they stand at a moment.
+func (w *Watch) snapshot(at clock.Instant) (sources []source, found *fleet.Fleet) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(w.sources)) {
-		sources = append(sources, *w.sources[name])
+		sources = append(sources, w.sources[name].asOf(at))
 	}
 	return sources, w.fleet
 }
 
+// compared is a snapshot in which a server is late only beside another, and not for a slow link to them all.
+func (w *Watch) compared() []source {
+	w.mu.Lock()
+	at := w.lastFrame
+	w.mu.Unlock()
+	sources, _ := w.snapshot(at)
+	return sources
+}
+
 func (w *Watch) await(ctx context.Context, done func([]source) bool) {
-	for {
-		if sources, _ := w.snapshot(); done(sources) || !sleep(ctx, 20*time.Millisecond) {
-			return
-		}
+	for !done(w.compared()) && sleep(ctx, 50*time.Millisecond) {
 	}
 }
 
 // failure is nil if some server is being watched.
 func (w *Watch) failure() error {
-	sources, _ := w.snapshot()
+	sources := w.compared()
 	if slices.ContainsFunc(sources, source.watched) {
 		return nil
 	}
@@ -200,7 +248,7 @@ func (w *Watch) failure() error {
 	return errors.New(strings.Join(append(troubles(sources), "top needs a keeldns server that it can reach"), "\n"))
 }
 
-// Fill waits until a Report would cover the whole Window, with the clients' names.
+// Fill waits until a Report would cover the whole Window, with the clients' names. It passes over servers that hang.
 func (w *Watch) Fill(ctx context.Context) error {
 	w.await(ctx, func(sources []source) bool {
 		return !slices.ContainsFunc(sources, func(s source) bool { return s.trouble == nil && len(s.frames) < w.frames() })
@@ -215,7 +263,7 @@ func (w *Watch) Fill(ctx context.Context) error {
 
 // Report sums up what the servers have told within the Window.
 func (w *Watch) Report(view View) *Report {
-	sources, found := w.snapshot()
+	sources, found := w.snapshot(clock.Now())
 	d := w.directory
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -225,23 +273,4 @@ func (w *Watch) Report(view View) *Report {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("clients show as addresses: %v", d.trouble))
 	}
 	return r
-}
-
-// troubles has a line for each reason why servers are not being watched.
-func troubles(sources []source) (lines []string) {
-	byReason := map[string][]string{}
-	for _, s := range sources {
-		if s.trouble != nil {
-			reason, _, _ := strings.Cut(s.trouble.Error(), "\n")
-			byReason[reason] = append(byReason[reason], s.Name)
-		}
-	}
-	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-		names := byReason[reason]
-		if len(names) > 1 {
-			names[0] += fmt.Sprintf(" and %d more", len(names)-1)
-		}
-		lines = append(lines, fmt.Sprintf("not watching %s: %s", names[0], reason))
-	}
-	return lines
 }

@@ -1,0 +1,138 @@
+//go:build e2e && linux
+
+package large
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"path"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/miekg/dns"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/portforward"
+	"k8s.io/streaming/pkg/httpstream"
+	"k8s.io/streaming/pkg/httpstream/spdy"
+
+	"github.com/keeldns/keeldns/internal/inspect"
+	"github.com/keeldns/keeldns/internal/logging"
+	"github.com/keeldns/keeldns/internal/pipeline"
+	"github.com/keeldns/keeldns/internal/plugin"
+	"github.com/keeldns/keeldns/internal/traffic"
+)
+
+// kubelet stands in for those of all nodes. It forwards each DNS pod's port to a real inspection endpoint.
+type kubelet struct {
+	// endpoints has each pod's port. The node of a pod without one hangs.
+	endpoints map[string]uint16
+	forwarded atomic.Int64 // Bytes from the pods.
+}
+
+func (k *kubelet) start(b *testing.B, c *cluster) (port uint16) {
+	server := httptest.NewUnstartedServer(k)
+	server.TLS = c.certificate.Showing()
+	server.StartTLS()
+	b.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+	return portOf(server.Listener)
+}
+
+func (k *kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	port, alive := k.endpoints[path.Base(r.URL.Path)]
+	if !alive {
+		<-r.Context().Done()
+		return
+	}
+	if _, err := httpstream.Handshake(r, w, []string{portforward.PortForwardProtocolV1Name}); err != nil {
+		return
+	}
+	tunnel := spdy.NewResponseUpgrader().UpgradeResponse(w, r, func(stream httpstream.Stream, accepted <-chan struct{}) error {
+		if stream.Headers().Get(corev1.StreamType) == corev1.StreamTypeData {
+			go k.forward(stream, accepted, port)
+		}
+		return nil
+	})
+	if tunnel != nil {
+		defer tunnel.Close()
+		<-tunnel.CloseChan()
+	}
+}
+
+func (k *kubelet) forward(stream httpstream.Stream, accepted <-chan struct{}, port uint16) {
+	<-accepted
+	defer stream.Close()
+	conn, err := net.Dial("tcp4", inspect.Local(port).String())
+	if err != nil {
+		return
+	}
+	go func() {
+		defer conn.Close()
+		_, _ = io.Copy(conn, stream)
+	}()
+	_, _ = io.Copy(io.MultiWriter(stream, k), conn)
+}
+
+// Write counts what is forwarded.
+func (k *kubelet) Write(p []byte) (int, error) {
+	k.forwarded.Add(int64(len(p)))
+	return len(p), nil
+}
+
+// dnsPod has the same queries each second.
+type dnsPod struct {
+	inspect.Explainer
+	name    string
+	queries []pipeline.Exchange
+}
+
+func (k *kubelet) add(b *testing.B, pod *dnsPod) {
+	port := freePort(b)
+	b.Cleanup(inspect.Listen(pod, inspect.Options{Port: port, Log: logging.NewOutput(io.Discard).Logger()}).Close)
+	k.endpoints[pod.name] = port
+}
+
+// search adds a client's walks down the search path to an outside name.
+func (p *dnsPod) search(b *testing.B, client netip.Addr, name string, times uint64) {
+	for _, domain := range []string{"default.svc.cluster.local.", "svc.cluster.local.", "cluster.local.", ""} {
+		for _, qtype := range []uint16{dns.TypeA, dns.TypeAAAA} {
+			message := new(dns.Msg).SetQuestion(fmt.Sprint(name, ".", domain), qtype)
+			query, err := message.Pack()
+			check(b, err)
+			if domain != "" {
+				message.Rcode = dns.RcodeNameError
+			}
+			e := pipeline.Exchange{Client: pipeline.Client{Remote: netip.AddrPortFrom(client, 0)}, Times: times}
+			e.Reply, err = message.Pack()
+			check(b, err)
+			check(b, e.Request.Parse(query))
+			p.queries = append(p.queries, e)
+		}
+	}
+}
+
+func (p *dnsPod) About(context.Context) (inspect.About, error) {
+	return inspect.About{Process: p.name}, nil
+}
+
+func (*dnsPod) Upstreams() []plugin.Upstream { return nil }
+
+func (p *dnsPod) Record(ctx context.Context, r *traffic.Recorder) {
+	for seconds := time.Tick(time.Second); ctx.Err() == nil; {
+		for i := range p.queries {
+			r.Add(&p.queries[i], traffic.ReplyTable)
+		}
+		select {
+		case <-ctx.Done():
+		case <-seconds:
+		}
+	}
+}
