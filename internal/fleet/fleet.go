@@ -40,6 +40,7 @@ type Server struct {
 	To   netip.Addr
 	Port uint16
 
+	program survey.Server
 	connect func(context.Context) (client *inspect.Client, end func(), err error)
 }
 
@@ -103,7 +104,7 @@ func serverIn(client *kube.Client, pod *survey.Pod) Server {
 	for _, host := range pod.Status.HostIPs[min(1, len(pod.Status.HostIPs)):] {
 		s.NodeAddresses = append(s.NodeAddresses, Addresses(host.IP)...)
 	}
-	if len(pod.LocalIPs) > 0 {
+	if s.program = pod.Server; len(pod.LocalIPs) > 0 {
 		s.To = pod.LocalIPs[0]
 	}
 	s.connect = func(ctx context.Context) (*inspect.Client, func(), error) {
@@ -159,24 +160,30 @@ type Session struct {
 }
 
 // Open connects to the server.
-func (s Server) Open(ctx context.Context) (_ *Session, err error) {
+func (s Server) Open(ctx context.Context) (*Session, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	defer func() {
-		if errors.Is(err, context.DeadlineExceeded) {
-			err = ErrSilent
-		}
-	}()
 	client, end, err := s.connect(ctx)
 	if err != nil {
-		return nil, err
+		return nil, s.diagnose(err)
 	}
 	session := &Session{Server: s, Client: client, end: end}
 	if session.Described, err = client.About(ctx); err != nil {
 		session.Close()
-		return nil, err
+		return nil, s.diagnose(err)
 	}
 	return session, nil
+}
+
+// diagnose puts a failure to connect in words that tell the user what to do.
+func (s Server) diagnose(err error) error {
+	switch _, absent := errors.AsType[*inspect.Absent](err); {
+	case errors.Is(err, context.DeadlineExceeded):
+		return ErrSilent
+	case absent && (s.program == survey.CoreDNS || s.program == survey.NodeCache):
+		return fmt.Errorf("it seems to run %s, which has no way to look inside; keeldns install replaces it, and explain -conf works offline", s.program)
+	}
+	return err
 }
 
 // Close ends the Session.
