@@ -23,9 +23,9 @@ Usage:
   keeldns install [--image REF] [-f FILE] [flags]
 
 Examples:
-  keeldns install --image registry.example/keeldns:0.2.0 --dry-run
-  keeldns install --image registry.example/keeldns:0.2.0 -f dns.yaml
-  keeldns install --image registry.example/keeldns:0.2.0 --context staging --timeout 5m`
+  keeldns install --image registry.example/keeldns:0.3.0 --dry-run
+  keeldns install --image registry.example/keeldns:0.3.0 -f dns.yaml
+  keeldns install --image registry.example/keeldns:0.3.0 --context staging --timeout 5m`
 
 // sessionFlags are those of the commands that change a cluster.
 type sessionFlags struct {

@@ -19,8 +19,8 @@ Usage:
   keeldns render -f FILE [--image REF]
 
 Examples:
-  keeldns render -f dns.yaml --image registry.example/keeldns:0.2.0 | kubectl apply -f -
-  keeldns render -f cluster.yml --image registry.example/keeldns:0.2.0 > dns-manifests.yaml`
+  keeldns render -f dns.yaml --image registry.example/keeldns:0.3.0 | kubectl apply -f -
+  keeldns render -f cluster.yml --image registry.example/keeldns:0.3.0 > dns-manifests.yaml`
 
 // imageName is lax: it catches an empty variable, a URL or a pasted space, and leaves the rest to the runtime.
 var imageName = regexp.MustCompile(`^\w[\w.:\[\]-]*(/\w[\w.-]*)*(:\w[\w.-]*)?(@\w+:[[:xdigit:]]{32,})?$`)
@@ -41,7 +41,7 @@ func addInputFlags(flags *flag.FlagSet) *inputFlags {
 	flags.Func("filename", "the same `file` as -f", setFile)
 	flags.Func("image", "keeldns's image, as `REPOSITORY:TAG` or with a digest", func(name string) error {
 		if f.image = name; !imageName.MatchString(name) {
-			return errors.New("use a name such as registry.example/keeldns:0.2.0")
+			return errors.New("use a name such as registry.example/keeldns:0.3.0")
 		}
 		return nil
 	})

@@ -32,7 +32,7 @@ var (
 func Manifest(image string) ([]byte, error) {
 	// The kubelet expands $(NAME) in arguments.
 	if image == "" || strings.ContainsAny(image, "$ \t\r\n") {
-		return nil, errors.New("the operator needs an image, such as registry.example/keeldns:0.2.0")
+		return nil, errors.New("the operator needs an image, such as registry.example/keeldns:0.3.0")
 	}
 	quoted, err := json.Marshal(image)
 	if err != nil {

@@ -4,7 +4,7 @@ package version
 import "runtime/debug"
 
 // Number is the version of keeldns. The chart's versions are the same.
-const Number = "0.2.0"
+const Number = "0.3.0"
 
 // Revision is the commit that the program was built from, with "-dirty" if there were changes on top, or "unknown".
 func Revision() string {
