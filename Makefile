@@ -25,6 +25,7 @@ release:
 
 test:
 	go test ./...
+	go test -tags portable ./internal/tcp ./internal/udp # The sockets of systems other than Linux.
 
 lint:
 	golangci-lint run --build-tags e2e ./...
