@@ -5,8 +5,8 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/textfile"
 )
 
@@ -49,8 +49,7 @@ func (m mounted) read(path string, limit int) (*text, error) {
 }
 
 func (m mounted) glob(pattern string, _ bool) ([]string, error) {
-	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`)
-	paths, err := filepath.Glob(filepath.Join(literal.Replace(m.local), m.relative(pattern)))
+	paths, err := filepath.Glob(filepath.Join(corefile.Literal(m.local), m.relative(pattern)))
 	for i, local := range paths {
 		rest, _ := filepath.Rel(m.local, local)
 		if paths[i] = filepath.Join(m.at, rest); !filepath.IsAbs(pattern) {

@@ -130,14 +130,14 @@ func (x *expander) importLine(tokens []token) (rest []token) {
 }
 
 func (x *expander) importFiles(at Pos, name string) {
-	pattern := name
-	if !filepath.IsAbs(name) {
-		pattern = filepath.Join(filepath.Dir(at.File), name)
+	folder := filepath.Dir(at.File)
+	if filepath.IsAbs(name) {
+		folder = ""
 	}
-	paths := []string{pattern}
-	// The name decides, since the folder that it is joined to may have such characters too.
+	paths := []string{filepath.Join(folder, name)}
+	// Only the name can be a pattern, although the folder may have such characters too.
 	if strings.ContainsAny(name, "*?[") {
-		paths = x.glob(at, pattern)
+		paths = x.glob(at, filepath.Join(Literal(folder), name))
 	}
 	for _, path := range paths {
 		if !x.spend(at, openCost, 0) {

@@ -212,6 +212,13 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestAFolderIsNoPattern(t *testing.T) {
+	report := new(Report)
+	if blocks := Parse("a[1]/Corefile", "import *.conf", files{"a[1]/x.conf": "x {\n}", "a1/y.conf": "y {\n}"}, report); len(blocks) != 1 || blocks[0].Keys[0] != "x" {
+		t.Errorf("got %s%s", outline(blocks), problems(report))
+	}
+}
+
 func TestPositionsFollowImports(t *testing.T) {
 	blocks := Parse("F", "(s) {\n\nlog\n}\n. {\nimport s\nimport f\nready\n}", files{"f": "#\nerrors"}, new(Report))
 	var got []string

@@ -60,6 +60,14 @@ type Source interface {
 	Getenv(name string) string
 }
 
+// Literal returns the pattern for Glob that matches just the given path.
+func Literal(path string) string {
+	for _, special := range []string{`\`, "*", "?", "["} {
+		path = strings.ReplaceAll(path, special, `\`+special)
+	}
+	return path
+}
+
 // System is the Source that reads this machine's files and environment.
 type System struct{}
 

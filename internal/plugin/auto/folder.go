@@ -61,7 +61,7 @@ type walk struct {
 
 func (w *walk) visit(path string, depth int) error {
 	// Glob finds nothing in what is not a folder.
-	inside, err := w.source.Glob(filepath.Join(literal(path), "*"))
+	inside, err := w.source.Glob(filepath.Join(corefile.Literal(path), "*"))
 	if err != nil {
 		return err
 	}
@@ -80,12 +80,4 @@ func (w *walk) visit(path string, depth int) error {
 		}
 	}
 	return nil
-}
-
-// literal returns the pattern for Glob that matches just the given path.
-func literal(path string) string {
-	for _, special := range []string{`\`, "*", "?", "["} {
-		path = strings.ReplaceAll(path, special, `\`+special)
-	}
-	return path
 }
