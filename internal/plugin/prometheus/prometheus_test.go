@@ -1,6 +1,8 @@
 package prometheus_test
 
 import (
+	"crypto/x509"
+	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -57,5 +59,28 @@ func TestWebConfigProblems(t *testing.T) {
 		if got := plugintest.Problems(". {\nprometheus {\ntls "+path+"\n}\n}", prometheus.Directive()); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s", content, got)
 		}
+	}
+}
+
+func TestAPairSavedOnWindowsIsServedAsItWasChecked(t *testing.T) {
+	t.Chdir(t.TempDir())
+	server := httptest.NewTLSServer(nil)
+	defer server.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, content := range map[string][]byte{
+		"web.yml":  []byte("tls_server_config: {cert_file: cert.pem, key_file: key.pem}"),
+		"cert.pem": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+		"key.pem":  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
+	} {
+		if err := os.WriteFile(name, append([]byte("\ufeff"), content...), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s := plugintest.New(t, ". {\nprometheus {\ntls web.yml\n}\n}", prometheus.Directive())
+	if _, err := s.Endpoints[0].TLS.GetCertificate(nil); err != nil {
+		t.Error(err)
 	}
 }

@@ -74,7 +74,7 @@ func parseWebConfig(s *plugin.Setup, o *corefile.Args) *tls.Config {
 	s.KeyPair(o, certFile, keyFile)
 	// Scrapes are rare, so reading the pair for each is the simplest way to follow its renewal.
 	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+		pair, err := plugin.ReadKeyPair(s.Source, certFile, keyFile)
 		return &pair, err
 	}
 	return config
