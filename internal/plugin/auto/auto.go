@@ -53,7 +53,11 @@ func parse(s *plugin.Setup, parsed *zone.Parsed) plugin.Builder {
 	}
 	var line *corefile.Args
 	for _, line = range s.Lines {
-		c.scope = line.Zones(s.Zones)
+		zones := line.Zones(s.Zones)
+		if c.scope != nil && !slices.Equal(c.scope, zones) {
+			line.Warnf("its zones replace those of the line before").Hint("put all the zones on one line")
+		}
+		c.scope = zones
 		line.Options(readers)
 	}
 	if failed {

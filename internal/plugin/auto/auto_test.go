@@ -52,6 +52,7 @@ func TestConfigMapVolumeWithAPattern(t *testing.T) {
 func TestProblems(t *testing.T) {
 	t.Chdir(t.TempDir())
 	zonetest.Write(t, "bad/db.test", "")
+	zonetest.Write(t, "one/db.test", zonetest.Text(1, ""))
 	zonetest.Write(t, "two/db.test", zonetest.Text(1, ""))
 	zonetest.Write(t, "two/old-db.test", zonetest.Text(1, ""))
 	for name, c := range map[string]struct{ lines, want string }{
@@ -59,6 +60,7 @@ func TestProblems(t *testing.T) {
 		"missing folder": {"directory absent", `warning: Corefile:2: auto: absent has no file for these zones whose name matches db\.(.*)`},
 		"wrong zone":     {"directory bad", "warning: Corefile:2: auto: the zone test. is not served: bad/db.test has no SOA record"},
 		"one zone twice": {"directory two", "warning: Corefile:2: auto: two/old-db.test is skipped: the zone test. is already in two/db.test"},
+		"other zones":    {"directory one\n}\nauto test {", "warning: Corefile:5: auto: its zones replace those of the line before; put all the zones on one line"},
 		"no group":       {"directory two x {1}", `Corefile:3: auto: directory: the pattern has no group; put the part that names the zone in parentheses, as in db\.(.*)`},
 		"no template":    {"directory two (x)", "Corefile:3: auto: directory: the template for the origin is missing"},
 	} {

@@ -22,8 +22,11 @@ func Directive() plugin.Directive {
 
 func parse(s *plugin.Setup) plugin.Builder {
 	address := ":8080"
-	for _, line := range s.Lines {
-		address = line.ListenAddress(address)
+	for i, line := range s.Lines {
+		earlier := address
+		if address = line.ListenAddress(address); i > 0 && address != earlier {
+			line.Warnf("%s replaces %s, since a server block has one health address", address, earlier).Hint("keep one of the two")
+		}
 		line.Options(corefile.Options{"lameduck": func(o *corefile.Args) { s.Settings.Lameduck = o.Duration("the time", 0) }})
 	}
 	return func(env *plugin.Env, next pipeline.Handler) (pipeline.Handler, error) {

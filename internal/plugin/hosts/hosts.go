@@ -24,8 +24,7 @@ func (h *stage) Serve(q *pipeline.Query) *pipeline.Answer {
 	if !q.WantsInternet() || q.Type != dns.TypePTR && !h.zones.Contain(q.Name) {
 		return h.next.Serve(q)
 	}
-	q.Reuse.DependOn(&h.changed)
-	t := h.table.Load()
+	t := h.table.Load(q)
 	if q.Type == dns.TypePTR {
 		return h.serveReverse(q, t)
 	}

@@ -114,7 +114,7 @@ func (c *config) build(env *plugin.Env, next pipeline.Handler) (pipeline.Handler
 	entries := env.Metrics.Gauges("coredns_hosts_entries", "Address and PTR records from a hosts file and the Corefile.", "hostsfile")
 	modified := env.Metrics.Gauges("coredns_hosts_reload_timestamp_seconds", "When the hosts file that was read last had been written.").WithLabelValues()
 	measure := func() {
-		t := c.table.Load()
+		t := c.table.Peek()
 		entries.WithLabelValues(strings.ToValidUTF8(c.path, "?")).Set(float64(len(t.byName) + len(t.byAddress)))
 		if info, err := os.Stat(c.path); err == nil {
 			modified.Set(float64(info.ModTime().UnixNano()) / 1e9)

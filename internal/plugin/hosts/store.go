@@ -1,22 +1,21 @@
 package hosts
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"sync"
-	"sync/atomic"
 
-	"github.com/keeldns/keeldns/internal/change"
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/memo"
+	"github.com/keeldns/keeldns/internal/plugin"
+	"github.com/keeldns/keeldns/internal/textfile"
 )
 
 // maxSize holds some two million lines, more than the largest block lists have.
 const maxSize = 64 << 20
 
 // tables has those in use, by a digest of all that went into them.
-type tables = memo.Memo[[sha256.Size]byte, table]
+type tables = memo.Memo[textfile.Digest, table]
 
 // store holds the entries of the file and of the Corefile.
 type store struct {
@@ -28,8 +27,7 @@ type store struct {
 	noReverse bool
 
 	loading sync.Mutex
-	table   atomic.Pointer[table]
-	changed change.Signal
+	table   plugin.Live[*table]
 }
 
 // load reads the file. If that fails the entries stay as they were, which at first is the inline ones alone.
@@ -37,7 +35,7 @@ func (s *store) load() (warnings []string, err error) {
 	s.loading.Lock()
 	defer s.loading.Unlock()
 	text, err := s.source.Read(s.path, maxSize)
-	serving := s.table.Load() != nil
+	serving := s.table.Peek() != nil
 	if serving && err != nil {
 		return nil, err
 	}
@@ -45,15 +43,15 @@ func (s *store) load() (warnings []string, err error) {
 	if serving && t.unsound {
 		return t.warnings, fmt.Errorf("%s has wrong lines and no sound one", s.path)
 	}
-	if s.table.Swap(t) != t {
-		s.changed.Fire()
+	if t != s.table.Peek() {
+		s.table.Store(t)
 	}
 	return t.warnings, err
 }
 
 // parse gives the table for the file's text. One that is in use already, as by the last Corefile, is shared.
 func (s *store) parse(text string) *table {
-	key := sha256.Sum256(append(fmt.Appendf(nil, "%q %q %q %t ", s.path, s.inline, s.zones, s.noReverse), text...))
+	key := textfile.DigestOf(fmt.Sprintf("%q %q %q %t ", s.path, s.inline, s.zones, s.noReverse), text)
 	if t := s.parsed.Find(key); t != nil {
 		return t
 	}

@@ -117,6 +117,7 @@ func TestProblems(t *testing.T) {
 		"network":        {"{\nprefer ten\n}", "", `not "ten"`},
 		"missing":        {"weighted FILE.not", "", "warning: Corefile:2: loadbalance: open"},
 		"missing always": {"weighted FILE.not {\nreload 0\n}", "", "no such file"},
+		"replaced":       {"weighted FILE\nloadbalance", "", "warning: Corefile:3: loadbalance: replaces the weights in"},
 		"no name":        {"weighted FILE", "10.0.0.1 1", "weights:1: a line with a name must come before"},
 		"no weight":      {"weighted FILE", "a\n10.0.0.1", `weights:2: "10.0.0.1" is neither`},
 		"heavy":          {"weighted FILE", "a\n10.0.0.1 256", "from 1 to 255"},

@@ -22,19 +22,22 @@ func parse(s *plugin.Setup) plugin.Builder {
 		file      *weightFile
 	)
 	for _, line := range s.Lines {
+		if file != nil {
+			line.Warnf("replaces the weights in %s, since the last line's policy counts", file.path).Hint("keep one of the two")
+		}
 		options := corefile.Options{"prefer": func(option *corefile.Args) {
 			for option.More() {
 				preferred = append(preferred, option.Network("each network"))
 			}
 		}}
 		if file = nil; line.More() && line.OneOf("the policy", "round_robin", "weighted") == "weighted" {
-			file = &weightFile{source: s.Source, path: s.Path(line.Word("the weight file")), interval: 30 * time.Second}
+			file = &weightFile{path: s.Path(line.Word("the weight file")), interval: 30 * time.Second}
 			options["reload"] = func(option *corefile.Args) { file.interval = option.Duration("the interval", 0) }
 		}
 		if line.Options(options); file == nil || line.Failed() {
 			continue
 		}
-		if err := file.open(); errors.Is(err, fs.ErrNotExist) && file.interval > 0 {
+		if err := file.open(s.Source); errors.Is(err, fs.ErrNotExist) && file.interval > 0 {
 			line.Warnf("%v", err).Hint("all addresses weigh the same until the file appears")
 		} else if err != nil {
 			line.Errorf("%v", err)

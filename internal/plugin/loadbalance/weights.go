@@ -1,7 +1,6 @@
 package loadbalance
 
 import (
-	"context"
 	"fmt"
 	"net/netip"
 	"strconv"
@@ -14,7 +13,6 @@ import (
 	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/plugin"
-	"github.com/keeldns/keeldns/internal/textfile"
 )
 
 const maxWeightFile = 16 << 20
@@ -62,45 +60,30 @@ func parseWeights(path, text string) (weights, error) {
 	return parsed, nil
 }
 
-// weightFile is a file as it was when the Corefile was read.
+// weightFile is the file of the weighted policy.
 type weightFile struct {
-	source   corefile.Source
 	path     string
 	interval time.Duration
-	stamp    textfile.Stamp
-	first    weights
+	content  *plugin.LiveFile[weights]
 }
 
-func (f *weightFile) open() (err error) {
-	f.stamp = textfile.StampOf(f.path)
-	f.first, err = f.read()
+func (f *weightFile) open(source corefile.Source) (err error) {
+	f.content, err = plugin.ReadLive(f.path, func() (weights, error) {
+		text, err := source.Read(f.path, maxWeightFile)
+		if err != nil {
+			return nil, err
+		}
+		return parseWeights(f.path, text)
+	})
 	return err
 }
 
-func (f *weightFile) read() (weights, error) {
-	text, err := f.source.Read(f.path, maxWeightFile)
-	if err != nil {
-		return nil, err
-	}
-	return parseWeights(f.path, text)
-}
-
-// follow gives the weights of the last good version of the file.
 func (f *weightFile) follow(env *plugin.Env) *plugin.Live[weights] {
-	live := new(plugin.Live[weights])
-	if live.Store(f.first); f.interval == 0 {
-		return live
-	}
-	env.Go(func(ctx context.Context) {
-		textfile.Follow(ctx, f.path, f.stamp, f.interval, func() {
-			fresh, err := f.read()
-			if err != nil {
-				env.Log.Errorf("Keeping the old weights: %v", err)
-				return
-			}
-			live.Store(fresh)
+	return f.content.Follow(env, f.interval, func(err error) {
+		if err != nil {
+			env.Log.Errorf("Keeping the old weights: %v", err)
+		} else {
 			env.Log.Infof("Successfully reloaded weight file %s", f.path)
-		})
+		}
 	})
-	return live
 }
