@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/keeldns/keeldns/internal/yamlfile"
 )
 
 // document is an object or a list, in YAML or in JSON.
@@ -39,7 +42,7 @@ func eachYAML(text string, visit func(document) error) error {
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return yamlError(err, line)
+			return syntaxError(text, err, line)
 		}
 		if node := root.Content[0]; node.Tag != "!!null" {
 			line = node.Line
@@ -73,6 +76,15 @@ func (d yamlDocument) items() (items []document, err error) {
 	return items, err
 }
 
+// syntaxError looks for what people cannot see, such as a tab, in a text that they may have written.
+func syntaxError(text string, err error, line int) error {
+	if len(text) > largeLoad {
+		return yamlError(err, line)
+	}
+	at, cause, fix := yamlfile.Diagnose(text, err)
+	return &lineError{cmp.Or(at, line), strings.TrimSuffix(cause+"; "+fix, "; ")}
+}
+
 // yamlError takes the line out of the library's message, and Go's types too, which mean nothing to the reader.
 func yamlError(err error, line int) error {
 	cause := strings.TrimPrefix(err.Error(), "yaml: ")
@@ -85,6 +97,9 @@ func yamlError(err error, line int) error {
 	}
 	if m := regexp.MustCompile("(?s)^cannot unmarshal !!(\\w+)(?: (`.*`))? into (.*)").FindStringSubmatch(cause); m != nil {
 		found := map[string]string{"seq": "a list", "map": "a mapping"}[m[1]] + m[2]
+		if _, err := strconv.Atoi(strings.Trim(m[2], "`")); err == nil && m[1] == "str" {
+			found += " in quotes"
+		}
 		cause = fmt.Sprintf("expected %s, found %s", describe(m[3]), found)
 	}
 	return &lineError{line, cause}

@@ -138,7 +138,9 @@ func (set objectSet) add(d document, implied string, depth int) error {
 		return &lineError{d.line(), "the object has no kind"}
 	case name == "List", isList && known:
 		return set.addList(d, member, depth)
-	case !known || !inGroup(kind, h.APIVersion):
+	case !known:
+		return checkOtherKind(d, name, h.APIVersion)
+	case !inGroup(kind, h.APIVersion):
 		return nil
 	}
 	var m Manifest
@@ -174,6 +176,21 @@ func (set objectSet) addList(list document, member string, depth int) error {
 		}
 	}
 	return err
+}
+
+// checkOtherKind refuses a kind that would be ignored only because of a slip.
+func checkOtherKind(d document, name, apiVersion string) error {
+	if strings.Trim(strings.ToLower(name), nameLetters) != "" {
+		return &lineError{d.line(), fmt.Sprintf("the kind %q must be made of letters and digits", name)}
+	}
+	for _, kind := range (cluster.Scope{Endpoints: true, Pods: true, Imports: true}).Kinds() {
+		for _, ours := range []string{kind.String(), kind.String() + "List", "List"} {
+			if strings.EqualFold(name, ours) && inGroup(kind, apiVersion) {
+				return &lineError{d.line(), fmt.Sprintf("the kind %q must be written %s", name, ours)}
+			}
+		}
+	}
+	return nil
 }
 
 // inGroup tells our kinds from others of the same name, such as Knative's Service.
