@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/image/capability"
 	"github.com/keeldns/keeldns/internal/terminal"
 )
@@ -56,12 +57,21 @@ func choose(args []string) (name string, chosen command, rest []string) {
 	switch {
 	case len(args) > 0 && args[0] == "help":
 		return choose(slices.Concat(args[1:], []string{"-help"}))
+	case len(args) > 0 && args[0] == "version":
+		return choose(slices.Concat([]string{"-version"}, args[1:]))
 	case len(args) > 0 && commands[args[0]] != nil:
 		return "keeldns " + args[0], commands[args[0]], args[1:]
 	case calledAsNode(args):
 		return "keeldns node", runNode, args
 	case len(args) > 0 && !strings.HasPrefix(args[0], "-"):
-		return "keeldns", func([]string) error { return misusef(noSuchCommand, args[0]) }, nil
+		return "keeldns", func([]string) error { return unknown(args[0], slices.Sorted(maps.Keys(commands))) }, nil
 	}
 	return "keeldns", serve, args
+}
+
+func unknown(word string, commands []string) error {
+	if nearest := corefile.Nearest(word, commands); nearest != "" {
+		return misusef("there is no command %q; did you mean %s?", word, nearest)
+	}
+	return misusef(noSuchCommand, word)
 }
