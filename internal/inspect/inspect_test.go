@@ -68,10 +68,9 @@ func (*busySubject) Record(ctx context.Context, r *traffic.Recorder) {
 }
 
 func TestFramesAreThinnedBeforeTheyAreSent(t *testing.T) {
-	e := &Endpoint{audience: audience{subject: new(busySubject)}}
-	server := httptest.NewServer(http.HandlerFunc(e.serveTraffic))
+	server := httptest.NewServer(NewHandler(new(busySubject)))
 	defer server.Close()
-	response, err := http.Post(server.URL+"?"+rowsParameter+"=2", "", nil)
+	response, err := http.Post(server.URL+trafficPath+"?"+rowsParameter+"=2", "", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -66,9 +66,14 @@ func (s *source) lose(why error, now clock.Instant) {
 	*s = source{Server: s.Server, trouble: why, failing: failing, retryAt: now.Add(min(now.Sub(failing), longestRest))}
 }
 
-// asOf leaves out what a late server has told, which would pass for its present traffic.
-func (s source) asOf(now clock.Instant) source {
-	if s.trouble == nil && s.awaited != 0 && now.Sub(s.awaited) > lateAfter {
+// asOf leaves out what a late server has told, which would pass for its present traffic. While others are still
+// opening, one that has yet to is taken to wait for the API server, and is not late.
+func (s source) asOf(now, lastOpened clock.Instant) source {
+	since := s.awaited
+	if s.connecting() {
+		since = max(since, lastOpened)
+	}
+	if s.trouble == nil && s.awaited != 0 && now.Sub(since) > lateAfter {
 		s.about, s.frames, s.trouble = inspect.About{}, nil, fleet.ErrSilent
 	}
 	return s

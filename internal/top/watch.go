@@ -60,8 +60,8 @@ type Watch struct {
 	mu      sync.Mutex
 	fleet   *fleet.Fleet
 	sources map[string]*source // By the pod's name.
-	// lastFrame is when any of them last sent one.
-	lastFrame clock.Instant
+	// These are when any of them last sent a frame, and last answered a new connection.
+	lastFrame, lastOpened clock.Instant
 }
 
 var (
@@ -206,7 +206,8 @@ func (w *Watch) claim(s *source, about inspect.About) bool {
 			return false
 		}
 	}
-	s.about, s.trouble, s.awaited = about, nil, clock.Now()
+	w.lastOpened = clock.Now()
+	s.about, s.trouble, s.awaited = about, nil, w.lastOpened
 	return true
 }
 
@@ -215,7 +216,7 @@ func (w *Watch) snapshot(at clock.Instant) (sources []source, found *fleet.Fleet
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(w.sources)) {
-		sources = append(sources, w.sources[name].asOf(at))
+		sources = append(sources, w.sources[name].asOf(at, w.lastOpened))
 	}
 	return sources, w.fleet
 }

@@ -67,6 +67,14 @@ func TestHungServersHoldUpNoReport(t *testing.T) {
 	}
 }
 
+func TestAServerIsNotLateWhileOthersAreStillOpening(t *testing.T) {
+	s := source{awaited: clock.Now()}
+	now := s.awaited.Add(2 * lateAfter)
+	if busy, calm := s.asOf(now, now.Add(-time.Second)), s.asOf(now, s.awaited); !busy.connecting() || !errors.Is(calm.trouble, fleet.ErrSilent) {
+		t.Errorf("its trouble is %v beside others, and %v alone", busy.trouble, calm.trouble)
+	}
+}
+
 func TestAServerRestsAsLongAsItHasFailed(t *testing.T) {
 	var s source
 	start := clock.Now()

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -22,7 +23,6 @@ import (
 	"k8s.io/streaming/pkg/httpstream/spdy"
 
 	"github.com/keeldns/keeldns/internal/inspect"
-	"github.com/keeldns/keeldns/internal/logging"
 	"github.com/keeldns/keeldns/internal/pipeline"
 	"github.com/keeldns/keeldns/internal/plugin"
 	"github.com/keeldns/keeldns/internal/traffic"
@@ -38,6 +38,7 @@ type kubelet struct {
 func (k *kubelet) start(b *testing.B, c *cluster) (port uint16) {
 	server := httptest.NewUnstartedServer(k)
 	server.TLS = c.certificate.Showing()
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // Each end of top cuts handshakes short.
 	server.StartTLS()
 	b.Cleanup(func() {
 		server.CloseClientConnections()
@@ -95,9 +96,9 @@ type dnsPod struct {
 }
 
 func (k *kubelet) add(b *testing.B, pod *dnsPod) {
-	port := freePort(b)
-	b.Cleanup(inspect.Listen(pod, inspect.Options{Port: port, Log: logging.NewOutput(io.Discard).Logger()}).Close)
-	k.endpoints[pod.name] = port
+	endpoint := httptest.NewServer(inspect.NewHandler(pod))
+	b.Cleanup(endpoint.Close)
+	k.endpoints[pod.name] = portOf(endpoint.Listener)
 }
 
 // search adds a client's walks down the search path to an outside name.

@@ -77,7 +77,7 @@ func (w world) once(b *testing.B) {
 		var r top.Report
 		check(b, json.Unmarshal(output, &r))
 		if len(r.Workloads) == 0 || r.Workloads[0].Name != w.flooder {
-			b.Errorf("the busiest are %+v: %q", r.Workloads, r.Warnings)
+			b.Errorf("%s is not the busiest: %q", w.flooder, r.Warnings)
 		}
 		b.ReportMetric(float64(r.Agents), "agents")
 		cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
