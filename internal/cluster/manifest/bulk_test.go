@@ -49,6 +49,7 @@ func TestTrim(t *testing.T) {
 		"labels are read whole":   {"metadata:\n  labels:\n    uid: 1\n    b: 2\n", "metadata:\n  labels:\n    uid: 1\n    b: 2\n"},
 		"flow style stays":        {"ports:\n- {port: 1,\n  a: 2}\nb: 3\n", "ports:\n- {port: 1,\n  a: 2}\n"},
 		"what the scope lacks":    {"endpoints:\n- hostname: a\n  zone: b\n  targetRef:\n    name: c\n", "endpoints:\n- hostname: a\n"},
+		"odd line breaks":         {"a: 1\nb: |\n  c\u2028kind: A\n", "a: 1\nb: |\n  c\u2028kind: A\n"},
 		"between documents":       {"kind: A\nb: 1\n--- # two\nkind: B\n", "kind: A\n|--- # two\nkind: B\n"},
 		"between items":           {"items:\n- ports:\n  - port: 1\n- kind: B\nkind: List\n", "items:\n|+items:\n- ports:\n  - port: 1\n|+items:\n- kind: B\nkind: List\n"},
 	} {
@@ -84,7 +85,7 @@ type fields = map[string]any
 
 // drawObject makes a valid object, with fields that nothing reads at every level.
 func drawObject(t *rapid.T) fields {
-	words := []string{"", " ", "\n", "\n\n", "---", "- ", "kind: Pod", "name: x", "items:", "# ", `"`, "'", "{", "*a", "\t", "\u2028", strings.Repeat("word ", 20)}
+	words := []string{"", " ", "\n", "\n\n", "---", "- ", "kind: Pod", "name: x", "items:", "# ", `"`, "'", "{", "*a", "\t", "\r", strings.Repeat("word ", 20)}
 	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(words), 0, 6), func(all []string) string { return strings.Join(all, "") })
 	value := rapid.Map(rapid.SliceOfN(text, 2, 2), func(s []string) []any {
 		return []any{s[0], []string{s[0], s[1]}, fields{"name": s[0], s[1]: 1}, []fields{{"kind": s[0]}, {}}}
@@ -125,7 +126,7 @@ func TestBulkReadsWhatTheOtherWayDoes(t *testing.T) {
 		if want.read(text, false) != nil {
 			return // The library cannot read all that it writes.
 		}
-		if got := inBulk(text); got == nil && !strings.ContainsAny(text, "*\u2028") || got != nil && spell(got) != spell(want) {
+		if got := inBulk(text); got == nil && !strings.Contains(text, "*") || got != nil && spell(got) != spell(want) {
 			t.Fatalf("%s\n got %s\nwant %s", text, spell(got), spell(want))
 		}
 	})
@@ -172,7 +173,7 @@ func FuzzBulk(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		got, want := inBulk(text), objectSet{}
 		// The library lets the lines of a quoted or bracketed value go back past its key, which YAML forbids.
-		if got != nil && !strings.ContainsAny(text, "\"'[{\r\u0085\u2028\u2029") && want.read(text, false) == nil && spell(got) != spell(want) {
+		if got != nil && !strings.ContainsAny(text, "\"'[{\r") && want.read(text, false) == nil && spell(got) != spell(want) {
 			t.Errorf("got %s, want %s", spell(got), spell(want))
 		}
 	})

@@ -47,6 +47,11 @@ const itemsKey = "items"
 // It goes by indentation alone, and interprets no value: what does not start with a plain key is left as it is.
 func trim(text string, keys wanted, size int) iter.Seq2[string, bool] {
 	return func(yield func(piece string, continues bool) bool) {
+		// The library breaks lines at these too, and kubectl writes them so.
+		if strings.Contains(text, "\u2028") || strings.Contains(text, "\u2029") || strings.Contains(text, "\u0085") {
+			yield(text, false)
+			return
+		}
 		var (
 			out       []byte
 			continues bool
