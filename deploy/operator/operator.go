@@ -16,6 +16,9 @@ const (
 	Name      = "coredns-operator"
 )
 
+// Selector finds the operator's Deployment, and its pods.
+const Selector = "k8s-app=" + Name
+
 // Placeholder stands for the image in operator.yaml.
 const Placeholder = "KEELDNS_IMAGE"
 

@@ -101,8 +101,11 @@ func (s *Session) plan(ctx context.Context, input *Input, image string) (p *plan
 		return nil, err
 	}
 	p.resource = planResource(p.now.resource, wanted)
+	if err := p.respectHelm(); err != nil || p.now.operatorRelease() != "" {
+		return p, err
+	}
 
-	objects, err := operatorObjects(p.image, priorityClass)
+	objects, err := operatorObjects(p.now.home(), p.image, priorityClass)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,15 +23,18 @@ import (
 const madeLabel = v1alpha1.Group + "/made-by-install"
 
 // operatorObjects are the operator's manifest, in order. An empty priority class leaves the manifest's own.
-func operatorObjects(image, priorityClass string) (objects []*unstructured.Unstructured, err error) {
+func operatorObjects(namespace, image, priorityClass string) (objects []*unstructured.Unstructured, err error) {
 	manifest, err := operator.Manifest(image)
 	if err != nil {
 		return nil, err
 	}
+	manifest = bytes.ReplaceAll(manifest, []byte("namespace: "+operator.Namespace), fmt.Appendf(nil, "namespace: %q", namespace))
 	all, err := manifests.Objects(manifest)
 	for _, fields := range all {
 		object := &unstructured.Unstructured{Object: fields}
 		switch kind := object.GetKind(); {
+		case kind == "Namespace" && namespace != operator.Namespace:
+			continue // Whoever put the operator there has made it.
 		case kind == "Namespace":
 			err = errors.Join(err, unstructured.SetNestedField(fields, "true", "metadata", "labels", madeLabel))
 		case kind == "Deployment" && priorityClass != "":
@@ -106,14 +110,14 @@ func (s *Session) installOperator(ctx context.Context, steps []step, earlier *ap
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
 	defer cancel()
-	if _, undoing := kube.Deployments.Patch(ctx, s.client, operator.Namespace, operator.Name, set("/spec/template", earlier.Spec.Template)); undoing != nil {
+	if _, undoing := kube.Deployments.Patch(ctx, s.client, s.home, operator.Name, set("/spec/template", earlier.Spec.Template)); undoing != nil {
 		return fmt.Errorf("%w\nDNS was not touched, but the earlier operator could not be put back: %w", err, undoing)
 	}
 	return fmt.Errorf("%w\nDNS was not touched, and the operator is back at %s", err, imageOf(&earlier.Spec.Template))
 }
 
 func (s *Session) operatorRuns(ctx context.Context) error {
-	d, err := kube.Deployments.Get(ctx, s.client, operator.Namespace, operator.Name)
+	d, err := kube.Deployments.Get(ctx, s.client, s.home, operator.Name)
 	if err != nil {
 		return err
 	}

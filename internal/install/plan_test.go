@@ -7,11 +7,13 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
+	"github.com/keeldns/keeldns/deploy/operator"
 )
 
 func decode[T any](t *testing.T, text string) *T {
@@ -93,6 +95,54 @@ func TestObstacleIn(t *testing.T) {
 			err := obstacleIn(decode[corev1.Pod](t, "metadata: {namespace: \"n\", name: p}\nstatus:\n  "+c.status))
 			if _, final := errors.AsType[failure](err); !strings.HasSuffix(fmt.Sprint(err), c.want) || final != c.final {
 				t.Errorf("got %v (final: %t), want %q (%t)", err, final, c.want, c.final)
+			}
+		})
+	}
+}
+
+func TestOperatorObjectsFollowItsNamespace(t *testing.T) {
+	objects, err := operatorObjects("123", "image", "")
+	text := string(mustJSON(objects))
+	if err != nil || strings.Contains(text, operator.Namespace) || strings.Count(text, `"namespace":"123"`) != 4 {
+		t.Errorf("got error %v, and %s", err, text[strings.Index(text, `"ClusterRole"`):])
+	}
+}
+
+func TestSoleOperator(t *testing.T) {
+	for name, c := range map[string]struct{ found, want string }{
+		"none":     {"", "<nil>"},
+		"anywhere": {"{metadata: {namespace: dns, name: coredns-operator}}", "<nil>"},
+		"renamed":  {"{metadata: {namespace: dns, name: my-operator}}", "the Deployment dns/my-operator, and keeldns manages only one named coredns-operator"},
+		"two":      {"{metadata: {namespace: a, name: x}}, {metadata: {namespace: b, name: x}}", "a/x and b/x are each an operator"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if _, err := soleOperator(*decode[[]*appsv1.Deployment](t, "["+c.found+"]")); !strings.Contains(fmt.Sprint(err), c.want) {
+				t.Errorf("got %v, want %s", err, c.want)
+			}
+		})
+	}
+}
+
+func TestRespectHelm(t *testing.T) {
+	const helms = "annotations: {meta.helm.sh/release-name: dns}"
+	for name, c := range map[string]struct {
+		operator, resource, image string
+		verb                      verb
+		want                      string
+	}{
+		"neither is Helm's":       {"", "", "new", update, "<nil>"},
+		"a resource of our own":   {helms, "", "old", update, "<nil>"},
+		"another image":           {helms, "", "new", keep, "the operator belongs to the Helm release dns in infra"},
+		"its resource, unchanged": {helms, helms, "old", keep, "<nil>"},
+		"its resource, changed":   {helms, helms, "old", update, "the resource belongs to the Helm release dns"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := plan{image: c.image, resource: step{verb: c.verb}, now: &state{
+				operator: decode[appsv1.Deployment](t, "{metadata: {namespace: infra, "+c.operator+"}, spec: {template: {spec: {containers: [{image: old}]}}}}"),
+				resource: decode[v1alpha1.CoreDNS](t, "metadata: {"+c.resource+"}"),
+			}}
+			if err := p.respectHelm(); !strings.HasPrefix(fmt.Sprint(err), c.want) {
+				t.Errorf("got %v, want %s", err, c.want)
 			}
 		})
 	}

@@ -100,7 +100,7 @@ func (s *Session) follow(ctx context.Context, name, goal string) (r *v1alpha1.Co
 func (s *Session) withObstacle(ctx context.Context, step string) error {
 	obstacle := s.obstacle(ctx, v1alpha1.Namespace, manifests.EngineLabel+" in (keeldns,coredns,keeldns-trial)", "")
 	if obstacle == nil {
-		obstacle = s.obstacle(ctx, operator.Namespace, "", "")
+		obstacle = s.obstacle(ctx, s.home, operator.Selector, "")
 	}
 	if obstacle == nil || ctx.Err() != nil {
 		return errors.New(step)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/keeldns/keeldns/deploy/operator"
 	"github.com/keeldns/keeldns/internal/words"
 	"github.com/keeldns/keeldns/internal/yamlfile"
 )
@@ -23,7 +24,7 @@ type rules struct {
 
 // checkSchema holds a spec to the CRD, so that a file that the API server would refuse is refused offline, with a line.
 func checkSchema(spec yamlfile.Value) error {
-	objects, err := operatorObjects("any", "")
+	objects, err := operatorObjects(operator.Namespace, "any", "")
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,8 @@ type Session struct {
 	out    terminal.Printer
 	Options
 
+	// home is the operator's namespace, once the cluster has been inspected.
+	home  string
 	began time.Time
 	// said is the last line of progress.
 	said string

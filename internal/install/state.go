@@ -9,7 +9,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
-	"github.com/keeldns/keeldns/deploy/operator"
 	"github.com/keeldns/keeldns/internal/kube"
 	"github.com/keeldns/keeldns/internal/manifests"
 	"github.com/keeldns/keeldns/internal/survey"
@@ -32,7 +31,7 @@ func (s *Session) inspect(ctx context.Context) (now *state, err error) {
 		now.dns, err = new(survey.DNS), nil
 	}
 	if err == nil {
-		now.operator, err = find(ctx, s, kube.Deployments, operator.Namespace, operator.Name)
+		now.operator, err = s.findOperator(ctx)
 	}
 	if err == nil {
 		now.resources, err = kube.CoreDNS.List(ctx, s.client, kube.Selection{})
@@ -40,7 +39,7 @@ func (s *Session) inspect(ctx context.Context) (now *state, err error) {
 	if ignoreNotFound(err) != nil { // Without the CRD there is no list.
 		return nil, fmt.Errorf("reading the cluster at %s: %w", s.client.Host(), err)
 	}
-	now.resource = v1alpha1.InCharge(now.resources)
+	now.resource, s.home = v1alpha1.InCharge(now.resources), now.home()
 	return now, nil
 }
 
@@ -59,7 +58,10 @@ func (s *Session) showCluster(now *state) {
 	s.heading("Cluster at %s", s.client.Host())
 	s.showWorkloads(now.dns)
 	if now.operator != nil {
-		s.out.Linef("  The operator runs %s.", imageOf(&now.operator.Spec.Template))
+		s.out.Linef("  The operator runs %s, in %s.", imageOf(&now.operator.Spec.Template), now.home())
+	}
+	if release := now.operatorRelease(); release != "" {
+		s.out.Linef("  It belongs to the Helm release %s, and stays as it is.", release)
 	}
 }
 

@@ -24,11 +24,15 @@ func (s *Session) Uninstall(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if release := now.resourceRelease(); release != "" {
+		return fmt.Errorf("the resource belongs to the Helm release %s\nNothing was changed. "+
+			"Upgrade that with operator.resource.spec.handBack=true (in Terraform, hand_back), and then uninstall it", release)
+	}
 	steps, err := s.planRemoval(ctx, now)
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(steps, func(s step) bool { return s.verb == remove }) {
+	if now.operator == nil && !slices.ContainsFunc(steps, func(s step) bool { return s.verb == remove }) {
 		s.out.Linef("There is nothing to uninstall: the cluster at %s has no keeldns operator.", s.client.Host())
 		return nil
 	}
@@ -53,7 +57,11 @@ func (s *Session) Uninstall(ctx context.Context) error {
 	if err := s.take(ctx, steps...); err != nil {
 		return err
 	}
-	s.out.Line(terminal.Green.Of("The operator is removed."))
+	if release := now.operatorRelease(); release != "" {
+		s.out.Line(terminal.Green.Of("The operator has nothing left to do."), terminal.Plain.Of(" Remove it with: helm uninstall %s -n %s", release, now.home()))
+	} else {
+		s.out.Line(terminal.Green.Of("The operator is removed."))
+	}
 	return s.showWhatServes(ctx)
 }
 
@@ -62,7 +70,10 @@ func (s *Session) planRemoval(ctx context.Context, now *state) (steps []step, er
 	for _, r := range now.resources {
 		steps = append(steps, step{verb: remove, ref: resourceRef(&r)})
 	}
-	objects, err := operatorObjects("any", "")
+	if now.operatorRelease() != "" {
+		return steps, nil
+	}
+	objects, err := operatorObjects(now.home(), "any", "")
 	if err != nil {
 		return nil, err
 	}
