@@ -307,7 +307,7 @@ func FuzzEditsKeepTheCorefile(f *testing.F) {
 func TestWhatTheCorefileNamesIsInherited(t *testing.T) {
 	cluster := editing(". {\nforward . {$UP}\nimport /etc/coredns/custom/*.override\n}\n")
 	cluster.Predecessor = new(corev1.PodSpec)
-	err := yaml.UnmarshalStrict([]byte(`{volumes: [{name: config-volume}, {name: custom}, {name: unused}], containers: [{
+	err := yaml.UnmarshalStrict([]byte(`{volumes: [{name: config-volume}, {name: custom}, {name: unused}], containers: [{name: sidecar}, {name: coredns,
   env: [{name: UP, value: 192.0.2.1}, {name: UNUSED}],
   volumeMounts: [{name: config-volume, mountPath: /etc/coredns}, {name: custom, mountPath: /etc/coredns/custom}, {name: unused, mountPath: /x}]}]}`), cluster.Predecessor)
 	if err != nil {
