@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +19,14 @@ type Program struct {
 
 // Compiler gives a program as a static file.
 type Compiler func(context.Context, Program) ([]byte, error)
+
+// Announced names each program before it is compiled, which can take minutes.
+func (compile Compiler) Announced(out io.Writer) Compiler {
+	return func(ctx context.Context, p Program) ([]byte, error) {
+		fmt.Fprintf(out, "compiling %s for %s/%s\n", p.Package, p.OS, p.Arch)
+		return compile(ctx, p)
+	}
+}
 
 // Release compiles the module in a folder so that neither the folder's path nor the machine shows in the result.
 // The commit does, whatever GOFLAGS says.

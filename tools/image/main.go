@@ -19,7 +19,7 @@ import (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, os.Args[1:], image.Release("."), os.Stdout)
+	err := run(ctx, os.Args[1:], image.Release(".").Announced(os.Stderr), os.Stdout)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "image:", err)
@@ -71,6 +71,7 @@ func run(ctx context.Context, args []string, compile image.Compiler, out io.Writ
 		}
 	}
 	if *push {
+		fmt.Fprintln(os.Stderr, "pushing", tag)
 		if err := image.Push(ctx, tag, index); err != nil {
 			return err
 		}

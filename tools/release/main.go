@@ -30,7 +30,7 @@ func run(ctx context.Context, args []string) (err error) {
 		name     = flags.String("image", "", "the image's name, as `REGISTRY/REPOSITORY:TAG` (default none)")
 		folder   = flags.String("o", "", "the `folder` to write to")
 		database = flags.String("vulndb", "", "the vulnerability database's `URL` (default Go's own)")
-		plan     = release.Plan{Checkout: ".", Compile: image.Release("."), Platforms: release.Platforms()}
+		plan     = release.Plan{Checkout: ".", Compile: image.Release(".").Announced(os.Stderr), Platforms: release.Platforms()}
 	)
 	if err := flags.Parse(args); err != nil {
 		return err
