@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -167,5 +168,19 @@ func TestTrialPodGetsNoClients(t *testing.T) {
 	}
 	if revision.Template().Labels["tier"] == "" {
 		t.Error("the revision itself was changed")
+	}
+}
+
+func TestStopsAllAtOnce(t *testing.T) {
+	for spec, want := range map[string]bool{
+		"replicas: 1, strategy: {rollingUpdate: {maxUnavailable: 1}}":    true,
+		"replicas: 2, strategy: {rollingUpdate: {maxUnavailable: 1}}":    false,
+		"replicas: 1, strategy: {rollingUpdate: {maxUnavailable: 25%}}":  false,
+		"replicas: 3, strategy: {rollingUpdate: {maxUnavailable: 100%}}": true,
+		"replicas: 3, strategy: {type: Recreate}":                        true,
+	} {
+		if got := stopsAllAtOnce(parsed[appsv1.Deployment]("spec: {" + spec + "}")); got != want {
+			t.Errorf("%s: got %t", spec, got)
+		}
 	}
 }

@@ -5,8 +5,10 @@ import (
 	"maps"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
 	"github.com/keeldns/keeldns/internal/manifests"
@@ -48,7 +50,7 @@ func (p *pass) handBack() {
 // mount that ConfigMap itself. It reports whether they may start.
 func (p *pass) giveStockItsCorefile() bool {
 	template := &p.stock.Spec.Template
-	if live := p.deployments[manifests.Name]; live != nil && !keep.Ours(live) {
+	if live := p.deployments[manifests.Name]; live != nil && (!keep.Ours(live) || !hasRevision(live)) {
 		if scaleOf(live) > 0 || p.untouched() {
 			return true
 		}
@@ -129,7 +131,9 @@ func (p *pass) retreat() bool {
 	} else {
 		original := p.stock.DeepCopy()
 		original.Spec.Replicas = &to
-		p.must(p.keeper.Restore(p.ctx, original, live))
+		if scaleOf(own) > 0 || p.easeInto(original, live) {
+			p.must(p.keeper.Restore(p.ctx, original, live))
+		}
 	}
 	if restored && scaleOf(own) == 0 && p.settled(live) && !p.anyUp(ours) {
 		p.retarget(manifests.Name)
@@ -143,6 +147,37 @@ func (p *pass) retreat() bool {
 		p.count(manifests.Name, ours)+p.count(manifests.BesideName, ours))
 	p.diagnose(manifests.Name)
 	return false
+}
+
+func hasRevision(d *appsv1.Deployment) bool {
+	return d.Spec.Template.Labels[manifests.RevisionLabel] != ""
+}
+
+// easeInto rolls the original's pods out before the rest of it comes back, if its own strategy would stop all replicas at
+// once, as the kops operator's does. It reports whether the rest may come.
+func (p *pass) easeInto(original, live *appsv1.Deployment) bool {
+	switch {
+	case scaleOf(live) == 0 || keep.Ignored(live) || !stopsAllAtOnce(original):
+		return true
+	case !hasRevision(live):
+		return p.settled(live) || p.unplaceable(live.Name) != "" // With no node to spare, only a gap leads back.
+	}
+	next := live.DeepCopy()
+	next.Spec.Template, next.Spec.Replicas = original.Spec.Template, original.Spec.Replicas
+	next.Spec.Strategy = appsv1.DeploymentStrategy{Type: appsv1.RollingUpdateDeploymentStrategyType, RollingUpdate: &appsv1.RollingUpdateDeployment{
+		MaxSurge: new(intstr.FromInt32(1)), MaxUnavailable: new(intstr.FromInt32(scaleOf(original) - 1)),
+	}}
+	p.must(p.client.Update(p.ctx, next))
+	return false
+}
+
+func stopsAllAtOnce(d *appsv1.Deployment) bool {
+	rolling := d.Spec.Strategy.RollingUpdate
+	if rolling == nil {
+		return true
+	}
+	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxUnavailable, int(scaleOf(d)), false) // The API server has checked it.
+	return unavailable >= int(scaleOf(d))
 }
 
 // anyUp looks among the replicas whose nodes are up. The others cannot be waited for.

@@ -52,7 +52,7 @@ func (p *pass) recoverStatus() {
 	}
 	for _, name := range []string{manifests.Name, manifests.BesideName} {
 		d := p.deployments[name]
-		if scaleOf(d) == 0 || d.Spec.Template.Labels[manifests.RevisionLabel] == "" {
+		if scaleOf(d) == 0 || !hasRevision(d) {
 			continue
 		}
 		id := d.Spec.Template.Labels[manifests.RevisionLabel]
