@@ -44,7 +44,10 @@ func Read(name string, file io.Reader) (*Input, error) {
 		return nil, err
 	}
 	if len(documents) == 1 && strings.HasSuffix(documents[0].At("kind").Text(), "List") { // As kubectl get prints it.
-		documents = documents[0].At("items").Items()
+		list := documents[0]
+		if documents = list.At("items").Items(); len(documents) == 0 {
+			return nil, list.Errorf("this list has no items; give a CoreDNS resource or an RKE cluster.yml")
+		}
 	}
 	switch {
 	case len(documents) == 0:

@@ -68,6 +68,7 @@ func TestWhatKubectlPrints(t *testing.T) {
 }
 
 var mistakes = map[string]struct{ text, want string }{
+	"empty list":      {"kind: List\nitems: []\n", "this list has no items"},
 	"empty":           {"# nothing\n", "f is empty"},
 	"too large":       {strings.Repeat("#", maxFileSize+1), "f is larger than the limit of 4 MiB"},
 	"Helm values":     {"servers: []", "f:1: this is neither a CoreDNS resource nor an RKE cluster.yml"},

@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
+	"github.com/keeldns/keeldns/deploy/operator"
 	"github.com/keeldns/keeldns/internal/kube"
 	"github.com/keeldns/keeldns/internal/manifests"
 	"github.com/keeldns/keeldns/internal/survey"
@@ -41,6 +42,11 @@ func (s *Session) Install(ctx context.Context, input *Input, image string) error
 	}
 	if err := s.mayChangeAgents(ctx, p.now, agentAddresses(p.dns)); err != nil || s.endsDryRun() {
 		return err
+	}
+	if p.now.operator != nil {
+		if err := errors.Join(s.retryPulls(ctx, s.home, operator.Selector), s.retryPulls(ctx, v1alpha1.Namespace, serverPods), s.retryPulls(ctx, v1alpha1.Namespace, agentPods)); err != nil {
+			return err
+		}
 	}
 	// The resource comes second, so that an operator that cannot run leaves nothing to undo.
 	if err := s.installOperator(ctx, p.operator, p.now.operator); err != nil {
@@ -177,7 +183,7 @@ func (s *Session) showPlan(p *plan) {
 	if spec.Autoscale == nil {
 		replicas = words.Count(int(*p.dns.Deployment.Spec.Replicas), "replica")
 	}
-	s.out.Linef("  The operator runs %s, of %s.", replicas, imageOf(&p.dns.Deployment.Spec.Template))
+	s.out.Linef("  DNS will have %s, of %s.", replicas, imageOf(&p.dns.Deployment.Spec.Template))
 	if agents := manifests.First[*appsv1.DaemonSet](p.dns.NodeObjects); agents != nil {
 		s.out.Linef("  An agent on each node answers at %s.", words.List(texts(agentAddresses(p.dns))))
 	}

@@ -59,6 +59,25 @@ func (s *Session) obstacle(ctx context.Context, namespace, labels, image string)
 	return nil
 }
 
+// retryPulls deletes the pods that wait for an image. The kubelet would try again only minutes after a mended cause, and
+// their status would be taken for the outcome of this install. They have never run, so they serve nobody.
+func (s *Session) retryPulls(ctx context.Context, namespace, labels string) error {
+	pods, err := kube.Pods.List(ctx, s.client, kube.Selection{Namespace: namespace, Labels: labels, Fields: "status.phase=" + string(corev1.PodPending)})
+	var stuck []string
+	for _, pod := range pods {
+		if trouble := kubestate.TroubleOf(&pod); err == nil && trouble != nil && trouble.Kind == kubestate.NoImage && pod.DeletionTimestamp == nil {
+			stuck, err = append(stuck, pod.Name), ignoreNotFound(kube.Pods.Delete(ctx, s.client, namespace, pod.Name))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("replacing pods that could not pull their image: %w", err)
+	}
+	if stuck != nil {
+		s.progress("replacing %s, which could not pull an image", words.List(stuck))
+	}
+	return nil
+}
+
 func (s *Session) obstacleOf(ctx context.Context, pod *corev1.Pod) error {
 	if err := obstacleIn(pod); err != nil || pod.Status.Phase != corev1.PodPending {
 		return err

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/keeldns/keeldns/api/v1alpha1"
@@ -61,6 +63,11 @@ func (s *Session) planObject(ctx context.Context, wanted *unstructured.Unstructu
 		return planRights(live, wanted)
 	case foreignNamespace(live):
 		return step{verb: keep, ref: planned.ref}, nil
+	case planned.kind.Kind == "Deployment":
+		planned.verb = update
+		if planned.change, err = replaceOperator(live, wanted); err != nil {
+			return step{}, err
+		}
 	default:
 		planned.verb = update
 	}
@@ -76,6 +83,26 @@ func (s *Session) planObject(ctx context.Context, wanted *unstructured.Unstructu
 		}
 	}
 	return planned, nil
+}
+
+// replaceOperator fits the manifest to a Deployment that others may have made, as the kops manifest does.
+func replaceOperator(live, wanted *unstructured.Unstructured) (kube.Change, error) {
+	var earlier, next appsv1.Deployment
+	convert := runtime.DefaultUnstructuredConverter.FromUnstructured
+	if err := errors.Join(convert(live.Object, &earlier), convert(wanted.Object, &next)); err != nil {
+		return kube.Change{}, err
+	}
+	wanted = wanted.DeepCopy()
+	// A selector cannot change.
+	selector, _, err := unstructured.NestedMap(live.Object, "spec", "selector")
+	err = errors.Join(err, unstructured.SetNestedMap(wanted.Object, selector, "spec", "selector"),
+		unstructured.SetNestedStringMap(wanted.Object, labels.Merge(next.Spec.Template.Labels, earlier.Spec.Selector.MatchLabels), "spec", "template", "metadata", "labels"))
+	if earlier.Spec.Strategy.RollingUpdate == nil {
+		return change(types.ApplyPatchType, wanted), err
+	}
+	// Recreate forbids this field, and an apply cannot remove what is another's.
+	err = errors.Join(err, unstructured.SetNestedField(wanted.Object, nil, "spec", "strategy", "rollingUpdate"))
+	return change(types.StrategicMergePatchType, wanted), err
 }
 
 // settled reads an object. It first lets one go that is being deleted.

@@ -25,6 +25,12 @@ import (
 // replicaLabel is on the pods behind the Service kube-dns, whichever server they run.
 const replicaLabel = manifests.AppLabel + "=" + manifests.App
 
+// serverPods selects the operator's replicas and its trial, and agentPods its node agents.
+const (
+	serverPods = manifests.EngineLabel + " in (keeldns,coredns,keeldns-trial)"
+	agentPods  = manifests.EngineLabel + "=" + manifests.AgentsName
+)
+
 func resourceRef(r *v1alpha1.CoreDNS) ref {
 	return ref{schema.FromAPIVersionAndKind(v1alpha1.APIVersion, v1alpha1.Kind), r.Namespace, r.Name}
 }
@@ -98,7 +104,7 @@ func (s *Session) follow(ctx context.Context, name, goal string) (r *v1alpha1.Co
 // withObstacle adds to the operator's account of a step what keeps a pod from running, be it the operator's own.
 // Node agents are too many to poll, and the operator soon names one that fails.
 func (s *Session) withObstacle(ctx context.Context, step string) error {
-	obstacle := s.obstacle(ctx, v1alpha1.Namespace, manifests.EngineLabel+" in (keeldns,coredns,keeldns-trial)", "")
+	obstacle := s.obstacle(ctx, v1alpha1.Namespace, serverPods, "")
 	if obstacle == nil {
 		obstacle = s.obstacle(ctx, s.home, operator.Selector, "")
 	}

@@ -58,7 +58,8 @@ func (s *Session) showCluster(now *state) {
 	s.heading("Cluster at %s", s.client.Host())
 	s.showWorkloads(now.dns)
 	if now.operator != nil {
-		s.out.Linef("  The operator runs %s, in %s.", imageOf(&now.operator.Spec.Template), now.home())
+		s.out.Linef("  The operator in %s has %d of %s ready, of %s.", now.home(),
+			now.operator.Status.ReadyReplicas, words.Count(int(*now.operator.Spec.Replicas), "pod"), imageOf(&now.operator.Spec.Template))
 	}
 	if release := now.operatorRelease(); release != "" {
 		s.out.Linef("  It belongs to the Helm release %s, and stays as it is.", release)

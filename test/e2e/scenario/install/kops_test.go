@@ -33,14 +33,14 @@ func TestKops(t *testing.T) {
 	})
 	step(t, "dry run", func(t *testing.T) {
 		s.succeeds(t, file, "install --dry-run --image "+image,
-			"It has no DNS", "create  CoreDNS kube-system/coredns-operator", "runs 4 replicas, of "+stockImage, "nothing was changed")
+			"It has no DNS", "create  CoreDNS kube-system/coredns-operator", "DNS will have 4 replicas, of "+stockImage, "nothing was changed")
 		s.expectNoOperator(t)
 	})
 	step(t, "image that cannot be pulled", func(t *testing.T) {
 		s.fails(t, file, "install --timeout 12s --image "+absentImage, "cannot pull the image "+absentImage, "connection refused", "DNS was not touched")
 	})
 	step(t, "install", func(t *testing.T) {
-		s.succeeds(t, file, "install --image "+image, "DNS answers at 100.64.0.10, from 4 replicas of "+stockImage)
+		s.succeeds(t, file, "install --image "+image, "which could not pull an image", "DNS answers at 100.64.0.10, from 4 replicas of "+stockImage)
 		s.expectDNS(t)
 	})
 	step(t, "once more", func(t *testing.T) {
