@@ -8,7 +8,7 @@ TAGGED = $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=.too
 # A starved cluster loses queries, so only scenarios that count none run three at a time.
 LIGHT_SCENARIOS = TestDoctor|TestInspect|TestKops|TestStockEngine|TestRelease
 # CI has no time for these. It runs every other scenario, new ones included.
-LONG_SCENARIOS = TestOldCoreDNS|TestNodeLocal|TestRKE|TestLargeCluster|TestMovingFromCoreDNS
+LONG_SCENARIOS = TestOldCoreDNS|TestNodeLocal|TestRKE|TestLargeCluster|TestMovingFromCoreDNS|TestEarlierOperators
 
 ARCH ?= amd64,arm64
 
