@@ -11,7 +11,6 @@ import (
 	"net"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/keeldns/keeldns/internal/clock"
@@ -46,15 +45,16 @@ type connection struct {
 	// expectsLate is false while each query has had its reply at once, so that nothing is left to wait for.
 	expectsLate bool
 	streams     sync.WaitGroup
-	draining    atomic.Bool // Somebody sees to it that late replies are taken in time.
+	streaming   sync.Mutex // Streams take turns, so that each message has the whole write timeout.
 
 	// These are guarded by the lock of Connections.
 	owed       int
 	behind     *list.Element
 	writtenOff bool
 
-	mu   sync.Mutex
-	late []byte // Replies that had to wait, gathered until the end of a turn.
+	mu       sync.Mutex
+	late     []byte // Replies that had to wait, gathered until the end of a turn.
+	draining bool   // drainLate is running.
 }
 
 func newConnection(t *TCP, socket *tcp.Conn) *connection {
@@ -119,7 +119,7 @@ func (c *connection) read(responder *replies.Responder) (unread bool) {
 		if served.MaxQueries > 0 {
 			allowed = max(0, served.MaxQueries-queries)
 		}
-		rest, answered := c.answer(responder, served.Service, buffer[:filled], allowed)
+		rest, answered := c.answer(responder, buffer[:filled], allowed)
 		if queries += answered; answered == allowed || c.socket.Aborted() {
 			return !c.socket.Aborted()
 		}
@@ -140,7 +140,7 @@ func (c *connection) read(responder *replies.Responder) (unread bool) {
 }
 
 // answer replies to the whole queries at the start of data, but to no more than allowed if that is not negative.
-func (c *connection) answer(responder *replies.Responder, service *replies.Service, data []byte, allowed int) (rest []byte, answered int) {
+func (c *connection) answer(responder *replies.Responder, data []byte, allowed int) (rest []byte, answered int) {
 	pooled := outBuffers.Get().(*[]byte)
 	out, now := (*pooled)[:0], clock.Now()
 	flush := func() {
@@ -158,7 +158,7 @@ func (c *connection) answer(responder *replies.Responder, service *replies.Servi
 		if end > len(data) {
 			break
 		}
-		start := len(out)
+		start, service := len(out), c.listener.served.Load().Service // A reload may have ended the last during a flush.
 		out = responder.Respond(append(out, 0, 0), service, data[2:end], &c.client, now)
 		if binary.BigEndian.PutUint16(out[start:], uint16(len(out)-start-2)); len(out) == start+2 {
 			out, c.expectsLate = out[:start], true
@@ -206,11 +206,20 @@ func (c *connection) Flush() {
 		return
 	}
 	_, _ = c.stream.Write(c.late) // The reader finds out if the client has gone.
-	if c.late = nil; c.socket.Behind() && !c.draining.Swap(true) {
-		go func() {
-			c.drain()
-			c.draining.Store(false)
-		}()
+	if c.late = nil; c.socket.Behind() && !c.draining {
+		c.draining = true
+		go c.drainLate()
+	}
+}
+
+// drainLate holds late replies to the write timeout, which the reader cannot do while it waits for a query.
+func (c *connection) drainLate() {
+	for again := true; again; {
+		c.drain()
+		c.mu.Lock()
+		again = c.socket.Behind() && !c.socket.Aborted()
+		c.draining = again
+		c.mu.Unlock()
 	}
 }
 
@@ -226,8 +235,10 @@ func (c *connection) Stream(messages iter.Seq[[]byte]) {
 		var framed []byte
 		for message := range messages {
 			framed = frame(framed[:0], message)
+			c.streaming.Lock()
 			_, err := c.stream.Write(framed)
-			if c.drain(); err != nil || c.socket.Aborted() {
+			c.drain()
+			if c.streaming.Unlock(); err != nil || c.socket.Aborted() {
 				return
 			}
 		}

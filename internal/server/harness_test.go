@@ -107,8 +107,10 @@ func brief(reply *dns.Msg, err error) string {
 	return dns.Field(reply.Answer[0], 1)
 }
 
-func (h *harness) ask(network, name string) string {
-	reply, _, err := (&dns.Client{Net: network, Timeout: plugintest.Patience}).Exchange(query(name), h.dns)
+func (h *harness) ask(network, name string) string { return askAt(h.dns, network, name) }
+
+func askAt(address, network, name string) string {
+	reply, _, err := (&dns.Client{Net: network, Timeout: plugintest.Patience}).Exchange(query(name), address)
 	return brief(reply, err)
 }
 

@@ -56,7 +56,7 @@ func TestReloadsLoseNoQuery(t *testing.T) {
 func TestAWaitingQueryOutlivesItsCorefile(t *testing.T) {
 	up, forward, release := slowUpstream(t)
 	h, got := start(t, forward), make(chan string)
-	go func() { got <- h.ask("udp", "slow.test") }()
+	go func(address string) { got <- askAt(address, "udp", "slow.test") }(h.dns)
 	plugintest.Eventually(t, "the query waits", func() bool { return up.Asked("slow.test") > 0 })
 	h.dns = freeAddress(t)
 	if h.write(says("192.0.2.1")); h.Reload() != nil {

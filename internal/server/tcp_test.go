@@ -109,11 +109,16 @@ func TestTheOldestConnectionMakesRoom(t *testing.T) {
 	h.awaitMetric(`keeldns_tcp_connections_cut_total{reason="too_many"} 1`)
 }
 
-func TestClientsThatDoNotReadAreCut(t *testing.T) {
+// bigName returns a directive that gives big.test so many addresses.
+func bigName(addresses int) string {
 	var hosts strings.Builder
-	for i := range 1000 {
+	for i := range addresses {
 		fmt.Fprintf(&hosts, "10.0.%d.%d big.test\n", i/256, i%256)
 	}
+	return "hosts /dev/null {\n" + hosts.String() + "}"
+}
+
+func TestClientsThatDoNotReadAreCut(t *testing.T) {
 	for name, c := range map[string]struct {
 		write         string
 		backlog, cuts int
@@ -121,7 +126,7 @@ func TestClientsThatDoNotReadAreCut(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h := prepare(t)
 			h.options.Budget.Backlog = c.backlog
-			h.write("hosts /dev/null {\n"+hosts.String()+"}", "prometheus HTTP", "timeouts {\nwrite "+c.write+"\n}")
+			h.write(bigName(1000), "prometheus HTTP", "timeouts {\nwrite "+c.write+"\n}")
 			h.mustStart()
 			for range 4 {
 				_, _ = h.dial().Conn.Write(framed(slices.Repeat([]string{"big.test"}, 500)...))
@@ -148,4 +153,21 @@ func TestRepliesThatComeLateMustBeTakenInTimeToo(t *testing.T) {
 	h.awaitMetric("keeldns_forward_pending_queries 40")
 	close(gate)
 	h.awaitMetric(`keeldns_tcp_connections_cut_total{reason="slow_reader"} 1`)
+}
+
+func TestAQueryBehindAStalledReplyGetsTheCorefileOfItsTime(t *testing.T) {
+	const bigReplies = 15
+	h := start(t, bigName(2000), says("192.0.2.1"), "timeouts {\nwrite 1h\n}")
+	conn := h.dial()
+	_, _ = conn.Conn.Write(framed(append(slices.Repeat([]string{"big.test"}, bigReplies), "a.test")...))
+	_, _ = conn.ReadMsg()
+	if h.write(bigName(2000), says("192.0.2.2")); h.Reload() != nil {
+		t.Fatal("cannot reload")
+	}
+	for range bigReplies - 1 {
+		_, _ = conn.ReadMsg()
+	}
+	if got := brief(conn.ReadMsg()); got != "192.0.2.2" {
+		t.Errorf("got %s", got)
+	}
 }

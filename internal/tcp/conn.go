@@ -37,6 +37,7 @@ type Conn struct {
 	expired            bool
 
 	unsent   []byte
+	spent    int           // At most so much of its array has been sent.
 	drained  chan struct{} // Closed when unsent becomes empty.
 	writeErr error
 }

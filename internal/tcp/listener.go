@@ -26,6 +26,8 @@ const (
 	socketBuffer = 16 << 10
 	// acceptPause follows a failure to accept. Most likely the process is out of descriptors.
 	acceptPause = 50 * time.Millisecond
+	// lastAccepts is as many as Linux queues by default. Those left in the queue at the end are reset.
+	lastAccepts = 4096
 )
 
 // Listener is a listening socket and its connections.
@@ -107,6 +109,9 @@ func (l *Listener) Serve(handle func(*Conn), failed func(error)) {
 
 // Close stops listening, and waits for the handlers to return.
 func (l *Listener) Close() {
+	if l.handlers.handle != nil {
+		l.accept(lastAccepts)
+	}
 	l.mu.Lock()
 	if len(l.loops) > 0 {
 		l.loops[0].forget(l.fd)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -197,6 +198,55 @@ func TestAbortEndsAReadAndResetsTheClient(t *testing.T) {
 	}
 	if err := <-ended; !errors.Is(err, net.ErrClosed) {
 		t.Errorf("the handler got %v", err)
+	}
+}
+
+func TestCloseServesThoseThatStillWaitToBeAccepted(t *testing.T) {
+	const waiting = 100
+	l, err := tcp.Listen(netip.MustParseAddrPort("127.0.0.1:0"), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var count atomic.Int32
+	stuck, release := make(chan struct{}), make(chan struct{})
+	l.Serve(func(c *tcp.Conn) {
+		switch count.Add(1) {
+		case 1: // It holds up the loop, as busy connections would.
+			_, _ = c.Read(make([]byte, 1))
+			close(stuck)
+			select {
+			case <-release:
+			case <-time.After(patience):
+			}
+		case 1 + waiting:
+			close(release)
+		}
+	}, func(err error) { t.Error(err) })
+	s := server{t: t, address: fmt.Sprint("127.0.0.1:", l.Port())}
+	s.dial().Close()
+	<-stuck
+	for range waiting {
+		s.dial()
+	}
+	if l.Close(); count.Load() != 1+waiting {
+		t.Errorf("%d connections were served", count.Load())
+	}
+}
+
+func TestWhatHasBeenSentIsNotHeldOnTo(t *testing.T) {
+	const size = 16 << 20
+	conn := serve(t, 1, func(c *tcp.Conn) {
+		_, _ = c.Write(make([]byte, size))
+		c.Await(func() { c.Drain(patience) })
+	}).dial()
+	_ = conn.(*net.TCPConn).SetReadBuffer(128 << 10)
+	if _, err := io.CopyN(io.Discard, conn, size-size/16); err != nil {
+		t.Fatal(err)
+	}
+	var memory runtime.MemStats
+	runtime.GC()
+	if runtime.ReadMemStats(&memory); memory.HeapAlloc > size/2 {
+		t.Errorf("the heap has %d bytes", memory.HeapAlloc)
 	}
 }
 

@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"time"
@@ -40,7 +41,11 @@ func (c *Conn) sendLocked(p []byte) (sent int) {
 
 func (c *Conn) sendUnsentLocked() {
 	if sent := c.sendLocked(c.unsent); sent > 0 {
-		c.setUnsentLocked(c.unsent[sent:])
+		rest := c.unsent[sent:]
+		if c.spent += sent; c.spent > len(rest) {
+			rest, c.spent = bytes.Clone(rest), 0 // Or else the array would hold far more than is counted.
+		}
+		c.setUnsentLocked(rest)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/pipeline"
@@ -58,10 +59,11 @@ func parse(s *plugin.Setup) plugin.Builder {
 }
 
 // keyLog is the path of a file to append to. It is opened for each write, since a handshake may outlive a reload.
+// A pipe without a reader fails the handshake, where it would otherwise stall other connections.
 type keyLog string
 
 func (path keyLog) Write(line []byte) (int, error) {
-	file, err := os.OpenFile(string(path), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	file, err := os.OpenFile(string(path), os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK, 0o600)
 	if err != nil {
 		return 0, err
 	}

@@ -1,8 +1,10 @@
 package transfer
 
 import (
+	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/dnsname"
@@ -22,7 +24,16 @@ type rule struct {
 }
 
 func (r *rule) allows(client netip.Addr) bool {
-	return r.anyone || slices.ContainsFunc(r.secondaries, func(s netip.AddrPort) bool { return s.Addr() == client })
+	return r.anyone || slices.ContainsFunc(r.secondaries, func(s netip.AddrPort) bool { return sameHost(s.Addr(), client) })
+}
+
+// sameHost allows for a link-local address, whose interface people give by name, and listeners by number.
+func sameHost(listed, client netip.Addr) bool {
+	if listed == client || listed.WithZone("") != client.WithZone("") {
+		return listed == client
+	}
+	link, err := net.InterfaceByName(listed.Zone())
+	return err == nil && strconv.Itoa(link.Index) == client.Zone()
 }
 
 type rules []*rule

@@ -62,6 +62,19 @@ func TestTransfers(t *testing.T) {
 	}
 }
 
+func TestALinkLocalSecondaryCountsOnlyOnItsInterface(t *testing.T) {
+	loopback, err := net.InterfaceByIndex(1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := serve(t, "", "file db test\ntransfer {\nto [fe80::1%"+loopback.Name+"]:5399\n}")
+	for client, allowed := range map[string]bool{"fe80::1%1": true, "fe80::1%2": false, "fe80::2%1": false} {
+		if reply := s.Ask("AXFR test", plugintest.TCP, plugintest.From(client)); (len(reply.Answer) > 0) != allowed {
+			t.Errorf("%s got %s", client, reply)
+		}
+	}
+}
+
 func TestZoneOfManyMessages(t *testing.T) {
 	s := serve(t, "$GENERATE 1-10000 host$ A 192.0.2.1", "file db test\ntransfer {\nto *\n}")
 	if reply := s.Ask("AXFR test", plugintest.TCP); len(reply.Answer) != 10_002 {
