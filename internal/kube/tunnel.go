@@ -135,7 +135,7 @@ func (t *Tunnel) Get(ctx context.Context, port uint16, path string) (io.ReadClos
 	return response.Body, nil
 }
 
-// tunneled gives the kubelet's reason in place of a bare end of file.
+// tunneled gives the kubelet's reason in place of a bare end of file, or a closed pipe.
 type tunneled struct {
 	net.Conn
 	failure atomic.Pointer[error]
@@ -143,8 +143,17 @@ type tunneled struct {
 
 func (c *tunneled) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
+	return n, c.explain(err)
+}
+
+func (c *tunneled) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	return n, c.explain(err)
+}
+
+func (c *tunneled) explain(err error) error {
 	if failure := c.failure.Load(); err != nil && failure != nil {
-		err = *failure
+		return *failure
 	}
-	return n, err
+	return err
 }
