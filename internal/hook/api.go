@@ -79,8 +79,11 @@ func (a API) request(ctx context.Context, method string, o object, body []byte) 
 	if a.broken != nil {
 		return nil, a.broken
 	}
-	address := strings.Join([]string{a.server, o.group, "namespaces", a.namespace, o.path}, "/")
-	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+	address := a.server + "/" + o.group + "/"
+	if a.namespace != "" {
+		address += "namespaces/" + a.namespace + "/"
+	}
+	request, err := http.NewRequestWithContext(ctx, method, address+o.path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,10 @@ func TestRestOn(t *testing.T) {
 }
 
 func TestRolloutStates(t *testing.T) {
-	deployment, daemonSet, resource := workload.deploymentDone, workload.daemonSetDone, workload.resourceDone
+	deployment, resource := workload.deploymentDone, workload.resourceDone
+	daemonSet := func(down int) func(workload) error {
+		return func(w workload) error { return w.daemonSetDone(func() int { return down }) }
+	}
 	for name, c := range map[string]struct {
 		done               func(workload) error
 		spec, status, want string
@@ -55,10 +58,12 @@ func TestRolloutStates(t *testing.T) {
 			deployment, `"replicas": 2`, `"replicas": 3, "updatedReplicas": 1, "availableReplicas": 2`,
 			"it wants 2 replicas, and has 2 old and 1 new ones, with 2 ready",
 		},
-		"pods are refused": {deployment, `"replicas": 2`, `"conditions": [{"type": "ReplicaFailure", "status": "True", "message": "quota"}]`, "quota"},
-		"a node is behind": {daemonSet, "", `"desiredNumberScheduled": 3, "updatedNumberScheduled": 2, "numberAvailable": 3`, "of 3 nodes, 2 have a new pod"},
-		"ready":            {resource, "", `"conditions": [{"type": "Ready", "status": "True"}]`, "<nil>"},
-		"stalled":          {resource, "", `"conditions": [{"type": "Stalled", "status": "True", "reason": "A", "message": "b"}]`, "A: b"},
+		"pods are refused":  {deployment, `"replicas": 2`, `"conditions": [{"type": "ReplicaFailure", "status": "True", "message": "quota"}]`, "quota"},
+		"a node is behind":  {daemonSet(0), "", `"desiredNumberScheduled": 3, "updatedNumberScheduled": 2, "numberAvailable": 3`, "of 3 nodes, 2 have a new pod"},
+		"that node is down": {daemonSet(1), "", `"desiredNumberScheduled": 3, "updatedNumberScheduled": 2, "numberAvailable": 2`, "<nil>"},
+		"no pod is ready":   {daemonSet(5), "", `"desiredNumberScheduled": 3, "updatedNumberScheduled": 3`, "of 3 nodes"},
+		"ready":             {resource, "", `"conditions": [{"type": "Ready", "status": "True"}]`, "<nil>"},
+		"stalled":           {resource, "", `"conditions": [{"type": "Stalled", "status": "True", "reason": "A", "message": "b"}]`, "A: b"},
 		"not yet handed back": {
 			resource, `"handBack": true`,
 			`"conditions": [{"type": "Ready", "status": "True"}, {"type": "HandedBack", "status": "False", "reason": "HandingBack"}]`, "HandingBack",

@@ -45,8 +45,10 @@ func (w workload) deploymentDone() error {
 	return nil
 }
 
-func (w workload) daemonSetDone() error {
-	if s, want := w.Status, w.Status.DesiredNumberScheduled; s.UpdatedNumberScheduled != want || s.NumberAvailable != want {
+// daemonSetDone does not wait for nodes that are down, of which a large cluster always has some.
+func (w workload) daemonSetDone(down func() int) error {
+	s, want := w.Status, w.Status.DesiredNumberScheduled
+	if done := min(s.UpdatedNumberScheduled, s.NumberAvailable); done < want && (done == 0 || done < want-down()) {
 		return fmt.Errorf("of %d nodes, %d have a new pod and %d a ready one; see the pods' events and logs",
 			want, s.UpdatedNumberScheduled, s.NumberAvailable)
 	}
@@ -69,12 +71,13 @@ func (w workload) resourceDone() error {
 
 // AwaitRollout waits until a workload, such as deployment/coredns, has only new pods, and all of them ready.
 func (a API) AwaitRollout(ctx context.Context, kindAndName string) error {
+	down := a.downCounter(ctx)
 	kinds := map[string]struct {
 		group, plural string
 		done          func(workload) error
 	}{
 		"deployment": {"apis/apps/v1", "deployments", workload.deploymentDone},
-		"daemonset":  {"apis/apps/v1", "daemonsets", workload.daemonSetDone},
+		"daemonset":  {"apis/apps/v1", "daemonsets", func(w workload) error { return w.daemonSetDone(down) }},
 		"coredns":    {"apis/addons.x-k8s.io/v1alpha1", "coredns", workload.resourceDone},
 	}
 	word, name, _ := strings.Cut(kindAndName, "/")

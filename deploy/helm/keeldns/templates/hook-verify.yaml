@@ -19,6 +19,19 @@
     {{- $rules = append $rules (dict "apiGroups" (list .group) "resources" (list .plural) "resourceNames" (list .name) "verbs" (list "get")) }}
   {{- end }}
   {{- include "keeldns.hook.account" (dict "root" . "name" $name "events" $events "rules" $rules) }}
+  {{- if eq (last $rollouts).kind "daemonset" }}
+    {{- /* So as not to wait for the agents of nodes that are down. */}}
+    {{- $role := printf "%s-verify" .facts.clusterRole }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "keeldns.hook.metadata" (dict "root" . "name" $role "events" $events "weight" 0 "namespace" false) }}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [list]}
+---
+{{ include "keeldns.binding" (list . "ClusterRole" $role $name) }}
+{{ include "keeldns.hook.metadata" (dict "root" . "name" $role "events" $events "weight" 1 "namespace" false) }}
+  {{- end }}
 {{- end }}
 ---
 {{ include "keeldns.hook.job" (dict "root" . "name" $name "events" $events "seconds" $v.verify.rolloutSeconds) }}
