@@ -4,6 +4,7 @@ package helm_test
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -18,6 +19,7 @@ func TestMovingFromCoreDNS(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.leaveTheCoreDNSChart(t)
+	s.moveAHelmRelease(t)
 	s.joinKubeadm(t)
 	s.applyKubeadmModule(t)
 }
@@ -69,6 +71,35 @@ func (s site) leaveTheCoreDNSChart(t *testing.T) {
 	s.run(t, helm("uninstall coredns")...)
 }
 
+// moveAHelmRelease applies the example of docs/terraform.md over a helm_release of the coredns chart.
+func (s site) moveAHelmRelease(t *testing.T) {
+	module, err := cluster.ModuleDir()
+	cluster.Check(t, err)
+	_, section, _ := strings.Cut(read(t, filepath.Join(module, "docs/terraform.md")), "### From a helm_release")
+	example := regexp.MustCompile("(?s)```hcl\n(.*?)```").FindStringSubmatch(section)[1]
+
+	w := s.workspace(t, "chart", "")
+	s.write(t, w.dir+"/coredns-values.yaml", s.platformValues)
+	s.write(t, w.dir+"/main.tf", edit(t, read(t, "testdata/coredns.tf"), "STOCK_REPOSITORY", cluster.Registry+"/stock"))
+	s.run(t, w.apply()...)
+	s.AwaitDNS(t)
+	step(t, "a moved block upgrades in place", func(t *testing.T) {
+		const objects, identities = "service/kube-dns deployment/coredns-kube-dns", "{.items[*].metadata.uid}"
+		before := s.get(t, objects, identities)
+		s.write(t, w.dir+"/main.tf", edit(t, example, "./keeldns/deploy/terraform/chart", "../../chart", "registry.example/keeldns", repository))
+		s.LoseNothing(t, func() {
+			if out := s.run(t, w.apply()...); !strings.Contains(out, "0 added, 1 changed, 0 destroyed") {
+				t.Errorf("the release was not changed in place:\n%s", out)
+			}
+			s.expectSpread(t, replicas, 2)
+		})
+		s.expectField(t, objects, identities, before)
+		s.expectField(t, "service kube-dns", "{.spec.ports[*].protocol}", "UDP TCP")
+		w.expectEmptyPlan(t)
+	})
+	s.run(t, w.tofu("destroy -auto-approve")...)
+}
+
 // joinKubeadm follows docs/helm.md there and back.
 func (s site) joinKubeadm(t *testing.T) {
 	s.AddStockDNS(t)
@@ -100,6 +131,13 @@ func (s site) applyKubeadmModule(t *testing.T) {
 		s.expectField(t, "poddisruptionbudgets", "{.items[*].spec.minAvailable}", "2")
 		s.expectSpread(t, "app.kubernetes.io/name=keeldns,"+cluster.DNSPods, 3)
 		w.expectEmptyPlan(t)
+	})
+
+	step(t, "keeldns leaves its releases alone", func(t *testing.T) {
+		if out := s.run(t, s.Program(t), "install"); strings.Contains(out, "create ") || strings.Contains(out, "update ") {
+			t.Errorf("the plan has changes:\n%s", out)
+		}
+		s.refused(t, []string{s.Program(t), "uninstall"}, "the resource belongs to the Helm release keeldns", "hand_back")
 	})
 
 	main := w.dir + "/main.tf"

@@ -109,8 +109,10 @@ func TestPlatformFromTerraform(t *testing.T) {
 	})
 
 	step(t, "the example says the same in variables", func(t *testing.T) {
-		// It keeps the objects' names, which a new cluster would not need.
-		s.write(t, w.dir+"/main.tf", edit(t, example, "  node_local ", "  values = [\"nameOverride: kube-dns\"]\n  node_local "))
+		// It keeps the objects' names, which a new cluster would not need, and brings what the next step looks at.
+		s.Apply(t, read(t, "testdata/monitoring-kinds.yaml"))
+		const more = "{nameOverride: kube-dns, prometheus: {monitor: {enabled: true}, rules: {enabled: true}, dashboard: {enabled: true}}}"
+		s.write(t, w.dir+"/main.tf", edit(t, example, "  node_local ", "  values = [\""+more+"\"]\n  node_local "))
 		applied := make(chan error)
 		go func() { _, err := s.try(t, w.apply()...); applied <- err }()
 		s.Eventually(t, func() error { return s.giveAddress("kube-system", "kube-dns", "203.0.113.5") })
@@ -129,6 +131,10 @@ func TestPlatformFromTerraform(t *testing.T) {
 		}
 		w.expectEmptyPlan(t)
 	})
+
+	step(t, "the monitors lead to every pod's metrics", s.expectMonitors)
+	step(t, "a node that is down fails no release", s.upgradeWithANodeDown)
+	step(t, "the autoscaler has the rights that it needs", s.expectAutoscaler)
 
 	step(t, "wrong variables are refused", func(t *testing.T) {
 		for _, dir := range []string{"deploy/terraform/chart", "deploy/terraform/kubeadm"} {

@@ -139,7 +139,9 @@ func (s site) workspace(t *testing.T, example, variables string) workspace {
 		// They are filed under Terraform's registry, and tofu looks under the name of its own.
 		link := filepath.Join(mirror, "registry.opentofu.org", folder[strings.LastIndex(folder, "/hashicorp/"):])
 		cluster.Check(t, os.MkdirAll(filepath.Dir(link), 0o755))
-		cluster.Check(t, os.Symlink(folder, link))
+		if err := os.Symlink(folder, link); !os.IsExist(err) { // An earlier workspace may have made it.
+			cluster.Check(t, err)
+		}
 	}
 	s.write(t, ".tofurc", fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror))
 
