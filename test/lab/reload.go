@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"maps"
+	"strings"
 	"syscall"
 	"time"
 
@@ -19,23 +20,32 @@ type reload struct{ wait, cpu time.Duration }
 
 // measureReloads prints how long each contender takes from SIGUSR1 to an answer of the new Corefile.
 func measureReloads(contenders []contender) {
-	rules := rewriteSetup()["Corefile"] + stubBlocks()
+	rules, hosts, zone := rewriteSetup()["Corefile"]+stubBlocks(), hostsSetup(), zoneSetup()
 	fmt.Printf("\n%-14s %-10s %10s %14s %8s\n", "workload", "server", "reload-ms", "cpu-ms", "peak-MiB")
 	for _, row := range []struct {
 		name  string
 		files setup
+		edit  func(version int) setup
 	}{
-		{"reload", corefile(kubeadmCorefile)}, {"reload-rules", corefile(rules)}, {"reload-hosts", hostsSetup()}, {"reload-zone", zoneSetup()},
+		{"reload", corefile(kubeadmCorefile), nil}, {"reload-rules", corefile(rules), nil},
+		{"reload-hosts", hosts, nil}, {"reload-zone", zone, nil},
+		{"change-hosts", hosts, func(version int) setup {
+			return setup{"big.hosts": fmt.Sprintln(numberedIP(version), "added.test") + hosts["big.hosts"]}
+		}},
+		{"change-zone", zone, func(version int) setup {
+			return setup{"big.zone": strings.Replace(zone["big.zone"], " 1 7200 ", fmt.Sprint(" ", 1+version, " 7200 "), 1)}
+		}},
 	} {
 		for _, c := range contenders {
 			if c.ability == readsCorefile {
-				c.printReloads(row.name, row.files)
+				c.printReloads(row.name, row.files, row.edit)
 			}
 		}
 	}
 }
 
-func (c contender) printReloads(name string, files setup) {
+// printReloads changes only the Corefile, unless edit gives more files for each version.
+func (c contender) printReloads(name string, files setup, edit func(version int) setup) {
 	first := maps.Clone(files)
 	first["Corefile"] += versionBlock(0)
 	server, _ := c.serve(first, serviceQuestion(benchServices-1), versionQuestion(0))
@@ -43,7 +53,9 @@ func (c contender) printReloads(name string, files setup) {
 	time.Sleep(300 * time.Millisecond)
 	var samples []reload
 	for version := 1; version <= reloads; version++ {
-		c.write(corefile(files["Corefile"] + versionBlock(version)))
+		if c.write(corefile(files["Corefile"] + versionBlock(version))); edit != nil {
+			c.write(edit(version))
+		}
 		began, before := time.Now(), server.CPU()
 		must.Do(server.Signal(syscall.SIGUSR1))
 		// The pauses grow, so that neither their length nor the queries' cost is much of the result.
