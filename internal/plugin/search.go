@@ -23,8 +23,8 @@ func HostSearch(source corefile.Source) []string {
 	return slices.DeleteFunc(domains, func(domain string) bool { return domain == "." })
 }
 
-// SearchDomains returns the search path in a resolv.conf file, in canonical form and up to the first fault.
-func SearchDomains(source corefile.Source, path string) (domains []string, err error) {
+// ResolvConf reads a resolv.conf file.
+func ResolvConf(source corefile.Source, path string) (*dns.ClientConfig, error) {
 	text, err := source.Read(path, maxResolvConf)
 	if err != nil {
 		return nil, err
@@ -32,6 +32,15 @@ func SearchDomains(source corefile.Source, path string) (domains []string, err e
 	config, err := dns.ClientConfigFromReader(strings.NewReader(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return config, nil
+}
+
+// SearchDomains returns the search path in a resolv.conf file, in canonical form and up to the first fault.
+func SearchDomains(source corefile.Source, path string) (domains []string, err error) {
+	config, err := ResolvConf(source, path)
+	if err != nil {
+		return nil, err
 	}
 	for _, word := range config.Search {
 		if word[0] == '#' || word[0] == ';' {

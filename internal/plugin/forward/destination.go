@@ -10,17 +10,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/miekg/dns"
-
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/plugin"
 	"github.com/keeldns/keeldns/internal/upstream"
 )
 
-const (
-	maxDestinations = 15
-	maxResolvConf   = 1 << 20
-)
+const maxDestinations = 15
 
 // destination is one word after a forward line's zone: an address, a host name or a resolv.conf.
 type destination struct {
@@ -120,13 +115,9 @@ func parseAddress(text string, port uint16) (netip.AddrPort, bool) {
 
 // readResolvConf passes over a nameserver that is no address, as the C library does.
 func readResolvConf(source corefile.Source, path string) (addresses []netip.AddrPort, err error) {
-	text, err := source.Read(path, maxResolvConf)
+	config, err := plugin.ResolvConf(source, path)
 	if err != nil {
 		return nil, err
-	}
-	config, err := dns.ClientConfigFromReader(strings.NewReader(text))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	for _, server := range config.Servers {
 		if address, ok := parseAddress(server, 53); ok {
