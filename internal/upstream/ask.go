@@ -28,6 +28,8 @@ type Ask struct {
 	Impatient bool
 	// WantLocal fills in Outcome.Local, which costs a system call.
 	WantLocal bool
+	// Aside leaves the round_robin turn to the next Ask, for one that only looks.
+	Aside bool
 	// Waker is the Task that asks. It is woken with no lock held.
 	Waker *task.Task
 

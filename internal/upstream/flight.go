@@ -73,8 +73,9 @@ func (g *Group) board(a *Ask, now clock.Instant) {
 	case Random:
 		f.cursor = rand.IntN(max(1, len(g.servers)))
 	case RoundRobin:
-		g.turn = (g.turn + 1) % max(1, len(g.servers))
-		f.cursor = g.turn
+		if f.cursor = (g.turn + 1) % max(1, len(g.servers)); !a.Aside {
+			g.turn = f.cursor
+		}
 	}
 	f.tryNext(now)
 }

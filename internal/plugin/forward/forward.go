@@ -99,7 +99,8 @@ func (f *forwarder) ask(q *pipeline.Query, r route) *pipeline.Answer {
 		return q.Fail(dns.RcodeFormatError, err)
 	}
 	ask.TCP, ask.Client = r.forceTCP || !r.preferUDP && q.Transport() != pipeline.UDP, q.Source()
-	ask.Deadline, ask.Impatient, ask.WantLocal, ask.Waker = q.Deadline, q.HasFallback, len(f.taps) > 0, q.Waker()
+	ask.Deadline, ask.Impatient, ask.Waker = q.Deadline, q.HasFallback, q.Waker()
+	ask.WantLocal, ask.Aside = len(f.taps) > 0, q.Traced()
 	if r.group.Start(ask, q.Now) {
 		q.Wait()
 	}
