@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -112,14 +113,25 @@ func serverIn(client *kube.Client, pod *survey.Pod) Server {
 		if err != nil {
 			return nil, nil, err
 		}
-		tunnel, err := client.Tunnel(ctx, pod.Namespace, pod.Name)
+		forward := func(ctx context.Context) (net.Conn, error) {
+			ctx, cancel := context.WithTimeout(ctx, patience)
+			defer cancel()
+			return client.Forward(ctx, pod.Namespace, pod.Name, port)
+		}
+		first, err := forward(ctx)
 		if apierrors.IsForbidden(err) || err != nil && strings.Contains(err.Error(), " is forbidden: ") {
 			return nil, nil, &Forbidden{pod.Namespace, err}
 		} else if err != nil {
 			return nil, nil, err
 		}
-		dial := func(context.Context) (net.Conn, error) { return tunnel.Dial(port) }
-		return inspect.NewClient(port, dial), func() { _ = tunnel.Close() }, nil
+		// The Client would take a kubelet that refuses the first connection for a pod without an endpoint.
+		var taken atomic.Bool
+		return inspect.NewClient(port, func(ctx context.Context) (net.Conn, error) {
+			if taken.Swap(true) {
+				return forward(ctx)
+			}
+			return first, nil
+		}), func() { _ = first.Close() }, nil
 	}
 	return s
 }
@@ -177,8 +189,9 @@ func (s Server) Open(ctx context.Context) (*Session, error) {
 
 // diagnose puts a failure to connect in words that tell the user what to do.
 func (s Server) diagnose(err error) error {
+	timeout, timed := errors.AsType[net.Error](err)
 	switch _, absent := errors.AsType[*inspect.Absent](err); {
-	case errors.Is(err, context.DeadlineExceeded):
+	case timed && timeout.Timeout():
 		return ErrSilent
 	case absent && (s.program == survey.CoreDNS || s.program == survey.NodeCache):
 		return fmt.Errorf("it seems to run %s, which has no way to look inside; keeldns install replaces it, and explain -conf works offline", s.program)

@@ -4,6 +4,7 @@ package large
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"log"
@@ -17,10 +18,7 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/portforward"
-	"k8s.io/streaming/pkg/httpstream"
-	"k8s.io/streaming/pkg/httpstream/spdy"
+	"k8s.io/streaming/pkg/httpstream/wsstream"
 
 	"github.com/keeldns/keeldns/internal/inspect"
 	"github.com/keeldns/keeldns/internal/pipeline"
@@ -53,24 +51,21 @@ func (k *kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		<-r.Context().Done()
 		return
 	}
-	if _, err := httpstream.Handshake(r, w, []string{portforward.PortForwardProtocolV1Name}); err != nil {
+	socket := wsstream.NewConn(map[string]wsstream.ChannelProtocolConfig{
+		"v4.channel.k8s.io": {Binary: true, Channels: []wsstream.ChannelType{wsstream.ReadWriteChannel, wsstream.WriteChannel}},
+	})
+	_, channels, err := socket.Open(w, r)
+	if err != nil {
 		return
 	}
-	tunnel := spdy.NewResponseUpgrader().UpgradeResponse(w, r, func(stream httpstream.Stream, accepted <-chan struct{}) error {
-		if stream.Headers().Get(corev1.StreamType) == corev1.StreamTypeData {
-			go k.forward(stream, accepted, port)
-		}
-		return nil
-	})
-	if tunnel != nil {
-		defer tunnel.Close()
-		<-tunnel.CloseChan()
+	defer socket.Close()
+	for _, channel := range channels {
+		_, _ = channel.Write(binary.LittleEndian.AppendUint16(nil, inspect.AgentPort))
 	}
+	k.forward(channels[0], port)
 }
 
-func (k *kubelet) forward(stream httpstream.Stream, accepted <-chan struct{}, port uint16) {
-	<-accepted
-	defer stream.Close()
+func (k *kubelet) forward(stream io.ReadWriter, port uint16) {
 	conn, err := net.Dial("tcp4", inspect.Local(port).String())
 	if err != nil {
 		return

@@ -6,6 +6,8 @@ package inspect
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/keeldns/keeldns/internal/kube"
 	"github.com/keeldns/keeldns/internal/manifests"
 	"github.com/keeldns/keeldns/internal/top"
 	"github.com/keeldns/keeldns/internal/traffic"
@@ -52,6 +55,7 @@ func TestInspect(t *testing.T) {
 
 	t.Run("explain", w.testExplain)
 	t.Run("a user who may not forward ports", w.testForbidden)
+	t.Run("a port on which nothing listens", w.testClosedPort)
 	t.Run("top with central replicas only", func(t *testing.T) { w.expectFlood(t, 0, w.api, traffic.ReplyTable) })
 
 	agent := manifests.Node{Image: agentImage, ServiceAddresses: []netip.Addr{w.KubeDNS()}, KernelCache: []string{"veth*"}}
@@ -126,6 +130,26 @@ func (w world) testForbidden(t *testing.T) {
 			return nil
 		})
 	}
+	// This right does not cover a WebSocket, so the connection has to fall back on SPDY.
+	w.Kubectl(t, "create", "role", "forwarder", "--namespace=kube-system", "--verb=create", "--resource=pods/portforward")
+	w.Kubectl(t, "create", "rolebinding", "forwarder", "--namespace=kube-system", "--role=forwarder", "--user=viewer")
+	w.Eventually(t, func() error {
+		_, err := w.keeldns("explain", "kubernetes", "--expect", "NOERROR", "--kubeconfig", path)
+		return err
+	})
+}
+
+func (w world) testClosedPort(t *testing.T) {
+	client, err := kube.New(w.Config)
+	cluster.Check(t, err)
+	var conn net.Conn
+	cluster.Check(t, w.Control.OnNetwork(func() error {
+		conn, err = client.Forward(t.Context(), "default", w.Nodes[0].Client.Pod, 1)
+		return err
+	}))
+	defer conn.Close()
+	_, err = io.ReadAll(conn)
+	expectWords(t, fmt.Sprint(err), "nothing listens on port 1 ")
 }
 
 // testOtherUser has the agent's own user, as any pod on the host's network may.
