@@ -9,7 +9,9 @@ CoreDNS may exit before kube-proxy has let go of it. It is no hook, which would 
 {{- $selector := dig "spec" "selector" dict .facts.liveService }}
 {{- if and $v.deployment.enabled $v.rbac.create $selector (hasPrefix "coredns-" (dig "metadata" "labels" "helm.sh/chart" "" $live)) }}
   {{- range (lookup "v1" "Pod" .Release.Namespace "").items }}
-    {{- if regexMatch (printf "^%s-[a-z0-9]+$" (regexQuoteMeta $.facts.deployment)) (get (.metadata.ownerReferences | default (list dict) | first) "name") }}
+    {{- $owner := get (.metadata.ownerReferences | default (list dict) | first) "name" }}
+    {{- /* One that is already leaving may be ours from before a rollback, and the last that answers. */}}
+    {{- if and (regexMatch (printf "^%s-[a-z0-9]+$" (regexQuoteMeta $.facts.deployment)) $owner) (not .metadata.deletionTimestamp) }}
       {{- $pods = append $pods .metadata.name }}
     {{- end }}
   {{- end }}

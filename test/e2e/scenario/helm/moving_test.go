@@ -71,7 +71,8 @@ func (s site) leaveTheCoreDNSChart(t *testing.T) {
 	s.run(t, helm("uninstall coredns")...)
 }
 
-// moveAHelmRelease applies the example of docs/terraform.md over a helm_release of the coredns chart.
+// moveAHelmRelease applies the example of docs/terraform.md over a helm_release of the coredns chart. The replicas that
+// the rollback ended are still there, and until CoreDNS is ready only they answer.
 func (s site) moveAHelmRelease(t *testing.T) {
 	module, err := cluster.ModuleDir()
 	cluster.Check(t, err)
