@@ -29,7 +29,7 @@ const (
 	// openAtOnce spares the API server a burst of tunnels. One that hangs gives up its place after slowOpening.
 	openAtOnce  = 64
 	slowOpening = 2 * time.Second
-	// rowsInWindow is what the replicas share, and again the agents. It bounds the memory, the work for each Report, and
+	// rowsInWindow is what the replicas share, and again the agents. It bounds the frames' memory, the work for each Report, and
 	// the traffic through the API server.
 	rowsInWindow, leastRows = 80_000, 4
 )
