@@ -61,7 +61,7 @@ func addLookupFlags(flags *flag.FlagSet) *lookupFlags {
 func (f *lookupFlags) lookup(names []string) (ask.Lookup, error) {
 	lookup := ask.Lookup{Server: netip.AddrPortFrom(f.server, f.port), Networks: f.networks}
 	if f.timeout <= 0 {
-		return lookup, errors.New("-timeout must be above 0")
+		return lookup, misusef("-timeout must be above 0")
 	}
 	for _, name := range names {
 		want, err := ask.ParseWant(name)

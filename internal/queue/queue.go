@@ -8,7 +8,7 @@ type Links[T any] struct{ older, newer *T }
 // Newer is the next in the Queue, or nil.
 func (l *Links[T]) Newer() *T { return l.newer }
 
-func (l *Links[T]) links() *Links[T] { return l }
+func (l *Links[T]) links() *Links[T] { return l } //nolint:unused // Queue calls it through P.
 
 type linked[T any] interface {
 	*T
