@@ -145,6 +145,7 @@ func (s site) expectNoWrites(t *testing.T, client *kube.Client) {
 	}
 	operator := "/api/v1/namespaces/coredns-system/pods/" + s.AwaitPods(t, operatorPods, 1)[0].Name + ":8080/proxy"
 	replica := s.AwaitPods(t, cluster.DNSPods, 3)[0].Name
+	s.AwaitPods(t, "k8s-app=kube-dns-leaving", 0) // Their kubelets have yet to delete the replicas of the last rollout.
 	before := written()
 	expectTexts(t, strings.Join(before, "\n"), `resource="coredns"`, `resource="deployments"`, `resource="services"`)
 	for i := range 8 {
