@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 func decode[T any](t *testing.T, text string) (value T) {
@@ -47,7 +49,14 @@ func TestRestOn(t *testing.T) {
 func TestRolloutStates(t *testing.T) {
 	deployment, resource := workload.deploymentDone, workload.resourceDone
 	daemonSet := func(down int) func(workload) error {
-		return func(w workload) error { return w.daemonSetDone(func() int { return down }) }
+		return func(w workload) error {
+			return w.daemonSetDone(func(among labels.Set) int {
+				if !among.AsSelector().Matches(labels.Set{"pool": "a"}) {
+					return 0
+				}
+				return down
+			})
+		}
 	}
 	for name, c := range map[string]struct {
 		done               func(workload) error
@@ -62,8 +71,12 @@ func TestRolloutStates(t *testing.T) {
 		"a node is behind":  {daemonSet(0), "", `"desiredNumberScheduled": 3, "updatedNumberScheduled": 2, "numberAvailable": 3`, "of 3 nodes, 2 have a new pod"},
 		"that node is down": {daemonSet(1), "", `"desiredNumberScheduled": 3, "updatedNumberScheduled": 2, "numberAvailable": 2`, "<nil>"},
 		"no pod is ready":   {daemonSet(5), "", `"desiredNumberScheduled": 3, "updatedNumberScheduled": 3`, "of 3 nodes"},
-		"ready":             {resource, "", `"conditions": [{"type": "Ready", "status": "True"}]`, "<nil>"},
-		"stalled":           {resource, "", `"conditions": [{"type": "Stalled", "status": "True", "reason": "A", "message": "b"}]`, "A: b"},
+		"only a node without an agent is down": {
+			daemonSet(1), `"template": {"spec": {"nodeSelector": {"pool": "b"}}}`,
+			`"desiredNumberScheduled": 3, "updatedNumberScheduled": 2, "numberAvailable": 2`, "of 3 nodes",
+		},
+		"ready":   {resource, "", `"conditions": [{"type": "Ready", "status": "True"}]`, "<nil>"},
+		"stalled": {resource, "", `"conditions": [{"type": "Stalled", "status": "True", "reason": "A", "message": "b"}]`, "A: b"},
 		"not yet handed back": {
 			resource, `"handBack": true`,
 			`"conditions": [{"type": "Ready", "status": "True"}, {"type": "HandedBack", "status": "False", "reason": "HandingBack"}]`, "HandingBack",

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // recount spares a large cluster's API server a list of all nodes at each look.
@@ -26,25 +28,26 @@ func (p nodePage) down() (n int) {
 	return n
 }
 
-// downCounter gives the number of nodes that are not ready. A failure to list them excuses none.
-func (a API) downCounter(ctx context.Context) func() int {
+// downCounter gives the number of nodes with some labels that are not ready. A failure to list them excuses none.
+func (a API) downCounter(ctx context.Context) func(among labels.Set) int {
 	var (
 		down int
 		at   time.Time
 	)
-	return func() int {
+	return func(among labels.Set) int {
 		if time.Since(at) > recount {
-			down, at = a.countDown(ctx), time.Now()
+			down, at = a.countDown(ctx, among), time.Now()
 		}
 		return down
 	}
 }
 
-func (a API) countDown(ctx context.Context) (down int) {
+func (a API) countDown(ctx context.Context, among labels.Set) (down int) {
 	a.namespace = "" // Nodes have none.
 	for next := ""; ; {
 		// Nodes list their images, and a hook has little memory.
-		page, err := get[nodePage](ctx, a, object{"api/v1", "nodes?limit=100&continue=" + url.QueryEscape(next)})
+		query := url.Values{"limit": {"100"}, "labelSelector": {among.String()}, "continue": {next}}
+		page, err := get[nodePage](ctx, a, object{"api/v1", "nodes?" + query.Encode()})
 		if err != nil {
 			return 0
 		}

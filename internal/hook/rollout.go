@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/keeldns/keeldns/internal/ask"
 )
 
@@ -15,6 +17,9 @@ type workload struct {
 	Spec     struct {
 		Replicas int
 		HandBack bool
+		Template struct {
+			Spec struct{ NodeSelector labels.Set }
+		}
 	}
 	Status struct {
 		ObservedGeneration                                              int64
@@ -46,9 +51,9 @@ func (w workload) deploymentDone() error {
 }
 
 // daemonSetDone does not wait for nodes that are down, of which a large cluster always has some.
-func (w workload) daemonSetDone(down func() int) error {
+func (w workload) daemonSetDone(down func(among labels.Set) int) error {
 	s, want := w.Status, w.Status.DesiredNumberScheduled
-	if done := min(s.UpdatedNumberScheduled, s.NumberAvailable); done < want && (done == 0 || done < want-down()) {
+	if done := min(s.UpdatedNumberScheduled, s.NumberAvailable); done < want && (done == 0 || done < want-down(w.Spec.Template.Spec.NodeSelector)) {
 		return fmt.Errorf("of %d nodes, %d have a new pod and %d a ready one; see the pods' events and logs",
 			want, s.UpdatedNumberScheduled, s.NumberAvailable)
 	}

@@ -89,7 +89,7 @@ func (p *pass) runAgents(revision *manifests.Revision) {
 
 // rolledOut does not wait for nodes that are down.
 func (p *pass) rolledOut(d *appsv1.DaemonSet) bool {
-	least := d.Status.DesiredNumberScheduled - int32(len(p.nodes.Down()))
+	least := d.Status.DesiredNumberScheduled - int32(p.nodes.CountDown(d.Spec.Template.Spec.NodeSelector))
 	updated := d.Status.UpdatedNumberScheduled >= least || d.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType
 	return d.Status.ObservedGeneration == d.Generation && updated && d.Status.NumberReady >= least
 }

@@ -10,6 +10,7 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -47,6 +48,14 @@ func shrink(full *corev1.Node) node {
 		n.labels = append(n.labels, unique.Make(key), unique.Make(full.Labels[key]))
 	}
 	return n
+}
+
+func (n node) labelSet() labels.Set {
+	set := make(labels.Set, len(n.labels)/2)
+	for pair := range slices.Chunk(n.labels, 2) {
+		set[pair[0].Value()] = pair[1].Value()
+	}
+	return set
 }
 
 // NewNodes calls notify when something that it keeps changes, which a heartbeat does not.
@@ -131,6 +140,18 @@ func (n *Nodes) Down() map[string]bool {
 	return down
 }
 
+// CountDown is the number of nodes that are not ready, among those with some labels.
+func (n *Nodes) CountDown(among labels.Set) (down int) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, node := range n.all {
+		if !node.ready && among.AsSelectorPreValidated().Matches(node.labelSet()) {
+			down++
+		}
+	}
+	return down
+}
+
 // Open gives the nodes that take new pods, each with only its name, labels and taints. The loop must not call Nodes.
 func (n *Nodes) Open() iter.Seq[*corev1.Node] {
 	return func(yield func(*corev1.Node) bool) {
@@ -141,10 +162,7 @@ func (n *Nodes) Open() iter.Seq[*corev1.Node] {
 				continue
 			}
 			open := &corev1.Node{Spec: corev1.NodeSpec{Taints: node.taints}}
-			open.Name, open.Labels = name, make(map[string]string, len(node.labels)/2)
-			for pair := range slices.Chunk(node.labels, 2) {
-				open.Labels[pair[0].Value()] = pair[1].Value()
-			}
+			open.Name, open.Labels = name, node.labelSet()
 			if !yield(open) {
 				return
 			}
