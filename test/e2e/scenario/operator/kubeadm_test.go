@@ -34,6 +34,7 @@ func TestHighlyAvailableOverKubeadm(t *testing.T) {
 		s.Kubectl(t, "delete", "pods", "--namespace=coredns-system", "--all", "--wait=false")
 		s.await(t, "a new revision", func(status *v1alpha1.Status) bool { return ready(status) && status.Revision != before })
 		replicas = s.awaitSpread(t, image)
+		s.awaitGone(t) // kube-proxy may send a query to an old replica for a second more.
 		cluster.Check(t, s.Nodes[0].Client.Expect(cluster.Go, cluster.Host, "added.test.", "192.0.2.7"))
 	})
 	unchanged := func(t *testing.T) {
