@@ -70,16 +70,9 @@ func (l Live) Open(ctx context.Context) (r Route, end func(), err error) {
 }
 
 // first returns nil, and no error, if no server fits.
-func (l Live) first(ctx context.Context, fits func(fleet.Server) bool) (_ *fleet.Session, failures error) {
+func (l Live) first(ctx context.Context, fits func(fleet.Server) bool) (*fleet.Session, error) {
 	servers := slices.DeleteFunc(slices.Clone(l.Fleet.Servers), func(s fleet.Server) bool { return !fits(s) })
-	for _, server := range servers[:min(len(servers), maxTried)] {
-		session, err := server.Open(ctx)
-		if _, forbidden := errors.AsType[*fleet.Forbidden](err); err == nil || forbidden {
-			return session, err
-		}
-		failures = errors.Join(failures, fmt.Errorf("cannot look into %s: %w", server.Title(), err))
-	}
-	return nil, failures
+	return fleet.OpenAny(ctx, servers[:min(len(servers), maxTried)])
 }
 
 func stationOf(s *fleet.Session) Station {
