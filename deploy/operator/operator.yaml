@@ -3,12 +3,6 @@ kind: Namespace
 metadata:
   name: coredns-system
 ---
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: coredns-operator
-  namespace: coredns-system
----
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -70,6 +64,12 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: coredns-operator}
 subjects:
   - {kind: ServiceAccount, name: coredns-operator, namespace: coredns-system}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: coredns-operator
+  namespace: coredns-system
 ---
 apiVersion: apps/v1
 kind: Deployment

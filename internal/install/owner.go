@@ -1,10 +1,12 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/keeldns/keeldns/deploy/operator"
 	"github.com/keeldns/keeldns/internal/kube"
@@ -51,6 +53,24 @@ func (now *state) home() string {
 		return now.operator.Namespace
 	}
 	return operator.Namespace
+}
+
+// lastHome also finds the namespace after an uninstall that was cut short. The binding names it, and goes after all that is there.
+func (s *Session) lastHome(ctx context.Context, now *state) (string, error) {
+	if now.operator != nil {
+		return now.home(), nil
+	}
+	bindings := kube.Resource[rights]{Prefix: "/apis/rbac.authorization.k8s.io/v1", Plural: "clusterrolebindings"}
+	binding, err := find(ctx, s, bindings, "", operator.Name)
+	if err != nil {
+		return "", fmt.Errorf("reading ClusterRoleBinding %s: %w", operator.Name, err)
+	}
+	for _, subject := range cmp.Or(binding, new(rights)).Subjects {
+		if subject.Kind == rbacv1.ServiceAccountKind && subject.Name == operator.Name {
+			return subject.Namespace, nil
+		}
+	}
+	return now.home(), nil
 }
 
 // operatorRelease names the Helm release that has the operator, if one does. Its objects are then not ours to change.

@@ -73,7 +73,11 @@ func (s *Session) planRemoval(ctx context.Context, now *state) (steps []step, er
 	if now.operatorRelease() != "" {
 		return steps, nil
 	}
-	objects, err := operatorObjects(now.home(), "any", "")
+	home, err := s.lastHome(ctx, now)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := operatorObjects(home, "any", "")
 	if err != nil {
 		return nil, err
 	}

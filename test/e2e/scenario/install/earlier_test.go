@@ -58,11 +58,15 @@ func TestEarlierOperators(t *testing.T) {
 		s.expectNoOperator(t)
 	})
 	step(t, "in another namespace", func(t *testing.T) {
-		manifest, err := operator.Manifest(image)
-		cluster.Check(t, err)
-		s.Apply(t, strings.ReplaceAll(string(manifest), operator.Namespace, "infra"))
+		s.applyOperatorIn(t, "infra")
 		s.succeeds(t, "", "install --dry-run --image "+nextImage, "update  Deployment infra/coredns-operator", "keep    ClusterRoleBinding coredns-operator")
 		s.succeeds(t, "", "uninstall", "delete  Deployment infra/coredns-operator", "delete  ServiceAccount infra/coredns-operator")
+		s.expectNoOperator(t)
+	})
+	step(t, "after an uninstall there that was cut short", func(t *testing.T) {
+		s.applyOperatorIn(t, "infra")
+		s.Kubectl(t, "delete", "--namespace=infra", "deployment", operator.Name)
+		s.succeeds(t, "", "uninstall", "delete  ServiceAccount infra/coredns-operator")
 		s.expectNoOperator(t)
 	})
 	step(t, "from the chart", func(t *testing.T) {
@@ -77,6 +81,12 @@ func TestEarlierOperators(t *testing.T) {
 		s.AwaitPods(t, operatorPods, 1)
 		expectTheirNames(t)
 	})
+}
+
+func (s site) applyOperatorIn(t *testing.T, namespace string) {
+	manifest, err := operator.Manifest(image)
+	cluster.Check(t, err)
+	s.Apply(t, strings.ReplaceAll(string(manifest), operator.Namespace, namespace))
 }
 
 // addKopsDNS applies as that manifest's users do, and not on the server's side, since that decides who owns the defaults.
