@@ -1,6 +1,7 @@
+# It has no default because the providers ignore $KUBECONFIG, and so might change another cluster than kubectl shows.
 variable "kubeconfig" {
-  type    = string
-  default = "~/.kube/config"
+  description = "The path of a kubeconfig whose current context is the cluster."
+  type        = string
 }
 
 variable "image" {

@@ -146,7 +146,7 @@ func (s site) workspace(t *testing.T, example, variables string) workspace {
 	s.write(t, ".tofurc", fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", mirror))
 
 	w := workspace{s, "deploy/terraform/examples/" + example}
-	s.write(t, w.dir+"/terraform.tfvars", fmt.Sprintf("image = { repository = %q }\n%s", repository, variables))
+	s.write(t, w.dir+"/terraform.tfvars", fmt.Sprintf("kubeconfig = \"~/.kube/config\"\nimage = { repository = %q }\n%s", repository, variables))
 	s.run(t, w.tofu("init")...)
 	return w
 }
