@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/yaml"
 )
@@ -36,6 +37,11 @@ func TestNodesFollowEvents(t *testing.T) {
 		}
 		if got := fmt.Sprintf("%d notices, %v of %v, down %v, open %v", notices, nodes.Size(false), nodes.Size(true), nodes.Down(), open); got != step.wants {
 			t.Errorf("%s: got %s, want %s", step.about, got, step.wants)
+		}
+		for zone, want := range map[string]int{"z": len(nodes.Down()), "another": 0} {
+			if got := nodes.CountDown(labels.Set{"zone": zone}); got != want {
+				t.Errorf("%s: %d are down in zone %s, want %d", step.about, got, zone, want)
+			}
 		}
 	}
 }

@@ -4,12 +4,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"io"
 	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/keeldns/keeldns/internal/plugin/plugintest"
@@ -51,6 +53,18 @@ func TestHandshakeAndKeyLog(t *testing.T) {
 	}
 	if text, err := os.ReadFile(filepath.Join(folder, "secrets")); !strings.Contains(string(text), "TRAFFIC_SECRET") {
 		t.Errorf("the key log holds %q: %v", text, err)
+	}
+}
+
+func TestAKeyLogThatNobodyReadsDoesNotBlock(t *testing.T) {
+	folder, _ := certificate(t)
+	s := plugintest.New(t, "tls://. {\nroot "+folder+"\ntls cert key {\nkeylog secrets\n}\n}", root.Directive(), directive.Directive())
+	path := filepath.Join(folder, "secrets")
+	if err := errors.Join(os.Remove(path), syscall.Mkfifo(path, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Servers[0].Sites[0].Settings.TLS.KeyLogWriter.Write([]byte("line\n")); !errors.Is(err, syscall.ENXIO) {
+		t.Errorf("got %v, want ENXIO", err)
 	}
 }
 
