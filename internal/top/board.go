@@ -148,7 +148,8 @@ func (b *board) queries() (queries []query, existing map[string]bool) {
 	}
 	for name := range existing {
 		if front, ok := labelsBefore(name, "svc."+b.search.domain); ok {
-			b.search.namespaces[front[strings.LastIndexByte(front, '.')+1:]] = true
+			_, namespace := cutLast(front)
+			b.search.namespaces[namespace] = true
 		}
 	}
 	b.markWaste(queries)
@@ -159,13 +160,24 @@ func (b *board) queries() (queries []query, existing map[string]bool) {
 // a step, but an application has written it.
 func (b *board) markWaste(queries []query) {
 	written := map[string]bool{}
-	for i := range queries {
-		if q := &queries[i]; q.Rcode == dns.RcodeToString[dns.RcodeNameError] {
-			if q.stem, q.wasted = b.search.stem(q.Name, q.holder.Namespace); q.wasted {
-				written[q.stem] = true
+	mark := func() {
+		for i := range queries {
+			if q := &queries[i]; !q.wasted && q.Rcode == dns.RcodeToString[dns.RcodeNameError] {
+				if q.stem, q.wasted = b.search.stem(q.Name, q.holder.Namespace); q.wasted {
+					written[q.stem] = true
+				}
 			}
 		}
 	}
+	// Only the other steps of a search tell example.com.svc from a Service in a namespace that is not known.
+	mark()
+	b.search.endings = map[string]bool{}
+	for stem := range written {
+		if front, last := cutLast(stem); front != "" {
+			b.search.endings[last] = true
+		}
+	}
+	mark()
 	for i := range queries {
 		q := &queries[i]
 		q.wasted = q.wasted && !written[strings.TrimSuffix(q.Name, ".")]

@@ -19,7 +19,7 @@ import (
 )
 
 func TestWaste(t *testing.T) {
-	path := searchPath{"cluster.local.", []string{"ec2.internal."}, map[string]bool{"shop": true, "data": true}}
+	path := searchPath{"cluster.local.", []string{"ec2.internal."}, map[string]bool{"shop": true, "data": true}, map[string]bool{"com": true, "local": true}}
 	for _, c := range []struct{ why, name, namespace, want string }{
 		{"an outside name, first step", "example.com.shop.svc.cluster.local.", "shop", "example.com"},
 		{"second step", "example.com.svc.cluster.local.", "shop", "example.com"},
@@ -30,10 +30,14 @@ func TestWaste(t *testing.T) {
 		{"a short name, second step", "web.svc.cluster.local.", "shop", "web"},
 		{"a short name that is the namespace's too", "shop.svc.cluster.local.", "shop", "shop"},
 		{"an unknown client", "example.com.shop.svc.cluster.local.", "", "example.com"},
+		{"an unknown client in an unknown namespace", "example.com.far.svc.cluster.local.", "", "example.com"},
 		{"a dot within a label", `a\.svc.cluster.local.`, "shop", `a\.svc`},
 		{"a missing Service at home", "wbe.shop.svc.cluster.local.", "shop", ""},
 		{"a missing Service elsewhere", "gp.data.svc.cluster.local.", "shop", ""},
 		{"a missing endpoint elsewhere", "pg-9.pg.data.svc.cluster.local.", "shop", ""},
+		{"a missing Service in an unknown namespace", "redis.far.svc.cluster.local.", "shop", ""},
+		{"the same from an unknown client", "redis.far.svc.cluster.local.", "", ""},
+		{"a missing endpoint there", "pg-9.pg.far.svc.cluster.local.", "", ""},
 		{"a missing port", "_http._tcp.web.shop.svc.cluster.local.", "shop", ""},
 		{"a missing pod", "10-0-0-1.shop.pod.cluster.local.", "shop", ""},
 		{"a missing host", "db.ec2.internal.", "shop", ""},
@@ -134,6 +138,19 @@ func TestAMissingPeerIsAFailure(t *testing.T) {
 	r := reportOf(View{}, server("a", rows...))
 	if want := []Failure{{peer, "A", "NXDOMAIN", 1, "shop/web-0"}}; !slices.Equal(r.Failures, want) || r.Waste != 0.75 || len(r.Names) != 1 {
 		t.Errorf("got the failures %v, the names %v and a waste of %v", r.Failures, r.Names, r.Waste)
+	}
+}
+
+func TestOtherStepsTellWasteFromAnUnknownNamespace(t *testing.T) {
+	const stranger, missing = "192.0.2.7", "redis.far.svc.cluster.local"
+	var rows []string
+	// A sample need not have two steps for the same name.
+	for _, name := range []string{missing, "a.com.far.svc.cluster.local", "b.com.svc.cluster.local", "c.com.cluster.local"} {
+		rows = append(rows, stranger+" udp "+name+". NXDOMAIN 2")
+	}
+	r := reportOf(View{}, server("a", rows...))
+	if want := []Failure{{missing, "A", "NXDOMAIN", 1, stranger}}; !slices.Equal(r.Failures, want) || r.Waste != 0.75 {
+		t.Errorf("got the failures %v and a waste of %v", r.Failures, r.Waste)
 	}
 }
 

@@ -10,22 +10,30 @@ import (
 type searchPath struct {
 	domain     string
 	hostSearch []string
+	// namespaces are those that are known. There may be more.
 	namespaces map[string]bool
+	// endings are the last labels, such as com, of the dotted names that are known to be searched for.
+	endings map[string]bool
 }
 
 // stem is for a name that does not exist. If the name looks like a step along the search path of a pod in the given
 // namespace, which may be unknown, it returns what the application wrote. A name that could be a Service's is not one.
 func (s searchPath) stem(name, namespace string) (stem string, wasted bool) {
 	if front, ok := labelsBefore(name, "svc."+s.domain); ok {
-		dot := strings.LastIndexByte(front, '.')
-		short, last := front[:max(dot, 0)], front[dot+1:]
+		short, last := cutLast(front)
 		switch own := last == namespace || namespace == "" && s.namespaces[last]; {
-		case own && short != "" && namesService(short):
+		case short == "":
+			return front, true
+		case own:
+			return short, !namesService(short)
+		case s.namespaces[last]:
 			return "", false
-		case own && short != "":
-			return short, true
+		case s.endings[last]:
+			return front, true
 		}
-		return front, short == "" || !s.namespaces[last]
+		// The last label may be the namespace of a client that is not known.
+		_, ending := cutLast(short)
+		return short, namespace == "" && !namesService(short) && s.endings[ending]
 	}
 	if front, ok := labelsBefore(name, s.domain); ok {
 		return front, !strings.HasSuffix(front, ".pod")
@@ -36,6 +44,11 @@ func (s searchPath) stem(name, namespace string) (stem string, wasted bool) {
 		}
 	}
 	return "", false
+}
+
+func cutLast(labels string) (front, last string) {
+	dot := strings.LastIndexByte(labels, '.')
+	return labels[:max(dot, 0)], labels[dot+1:]
 }
 
 // labelsBefore is for a name below the domain.
