@@ -128,6 +128,34 @@ func visit(address string, secure *tls.Config, do func(*visitor) error) error {
 	return do(v)
 }
 
+func TestEachMessageOfSeveralTransfersHasTheWholeWriteTimeout(t *testing.T) {
+	const transfers, timeout = 40, 2 * time.Second
+	h := prepare(t)
+	h.options.Budget.Backlog = 1 << 30
+	h.write("file "+h.zoneFile()+" zone.test", "transfer {\nto *\n}", fmt.Sprintf("timeouts {\nwrite %s\nidle 1h\n}", timeout))
+	h.mustStart()
+	err := visit(h.dns, nil, func(v *visitor) error {
+		_ = v.socket.SetReadBuffer(32 << 10)
+		for range transfers {
+			v.askTransfer()
+		}
+		// This pace takes a message well within the timeout, but not one of each transfer.
+		records := transfers * (zoneRecords + 2)
+		for range transfers * 2 / 3 {
+			time.Sleep(2 * timeout / transfers)
+			reply, err := v.ReadMsg()
+			if err != nil {
+				return err
+			}
+			records -= len(reply.Answer)
+		}
+		return v.expect(records)
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 func descriptors(t *testing.T) int {
 	open, err := os.ReadDir("/proc/self/fd")
 	if err != nil {
