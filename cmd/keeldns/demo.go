@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -16,12 +17,20 @@ import (
 const demoUsage = `Serves a sample cluster on 127.0.0.1 until interrupted. It needs no root, and asks no upstream unless given one.
 
 Usage:
-  keeldns demo [-port PORT] [-upstream ADDRESS]`
+  keeldns demo [-port PORT] [-upstream IP[:PORT]]`
 
 func runDemo(args []string) error {
 	flags, port := newFlags(demoUsage), uint16(1053)
 	flags.Func("port", "the `port` to serve on (default 1053)", portFlag(&port))
-	upstream := flags.String("upstream", "", "forward names outside the cluster to this `address`")
+	var upstream string
+	flags.Func("upstream", "forward names outside the cluster to this `IP[:PORT]`", func(text string) error {
+		_, notAddress := netip.ParseAddr(text)
+		if _, notWithPort := netip.ParseAddrPort(text); notAddress != nil && notWithPort != nil {
+			return errors.New("give an IP address, and perhaps a port")
+		}
+		upstream = text
+		return nil
+	})
 	if err := parseFlags(flags, args); err != nil {
 		return err
 	}
@@ -42,7 +51,7 @@ func runDemo(args []string) error {
 	if err := os.WriteFile(objects, demo.Cluster, 0o600); err != nil {
 		return err
 	}
-	source := corefile.Text{Path: "demo", Content: demo.Corefile(address.Port(), *upstream)}
+	source := corefile.Text{Path: "demo", Content: demo.Corefile(address.Port(), upstream)}
 	options := server.Options{Corefile: source.Path, Source: source, Objects: objects, InspectPort: inspect.ServerPort, Quiet: true}
 	return runServer(options, func(*server.Server) error {
 		fmt.Printf("The cluster is %s; changes to that file show at once.\n", objects)

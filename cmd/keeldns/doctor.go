@@ -45,7 +45,7 @@ Exit status:
   0  every check was made, and found nothing
   1  something was found
   2  the command line is wrong
-  3  nothing was found, but not everything could be checked`
+  3  nothing was found, but not everything could be checked, or the cluster could not be found`
 
 // statusIncomplete tells "could not look" from "looked, and found a fault".
 const statusIncomplete = exitStatus(3)
