@@ -137,6 +137,10 @@ func (f *explainFlags) check(flags *flag.FlagSet) error {
 		return err
 	case isSet(flags, "pod") && f.client.Pod == "":
 		return errors.New("-pod needs a pod's name")
+	case isSet(flags, "server") && f.server == "":
+		return errors.New("-server needs a pod's name")
+	case isSet(flags, "conf") && f.conf == "": // An unset variable in a script must not test the live cluster.
+		return errors.New("-conf needs a path")
 	case f.ndots < 0 || f.ndots > explain.MaxNdots:
 		return fmt.Errorf("-ndots must lie between 0 and %d", explain.MaxNdots)
 	case f.conf != "":
@@ -191,6 +195,7 @@ func (f *explainFlags) openOffline() (route explain.Route, end func(), err error
 	if f.offline.Pod, err = check.Open(name, dir, input, f.pod); err != nil {
 		return route, nil, err
 	}
+	f.offline.Warn = func(err error) { terminal.For(os.Stderr).Line(terminal.Yellow.Of("Warning: %v", err)) }
 	return f.offline.Open()
 }
 

@@ -16,9 +16,11 @@ func (r *Result) Unmet(expectations []string) error {
 		got = append(got, record.Data)
 	}
 	if hops := r.decisive().Hops; r.Outcome == Forwarded {
-		for _, upstream := range hops[len(hops)-1].Upstreams {
+		last := hops[len(hops)-1]
+		for _, upstream := range last.Upstreams {
 			got = append(got, upstream.String())
 		}
+		got = append(got, last.UpstreamHosts...)
 	}
 	for _, expected := range expectations {
 		if !strings.EqualFold(expected, string(r.Outcome)) && !slices.ContainsFunc(got, func(data string) bool { return same(expected, data) }) {

@@ -70,6 +70,8 @@ type Hop struct {
 	Server    string           `json:"server,omitempty"`
 	Steps     []pipeline.Step  `json:"steps"`
 	Upstreams []netip.AddrPort `json:"upstreams,omitempty"`
+	// UpstreamHosts are those that the Corefile gives by name.
+	UpstreamHosts []string `json:"upstreamHosts,omitempty"`
 	// Served is missing where it depends on an upstream that was not asked.
 	Served *replies.Forecast `json:"served,omitempty"`
 }
@@ -211,7 +213,7 @@ func (s Station) ask(ctx context.Context, q inspect.Question, name string, qtype
 }
 
 func (t *Try) add(s Station, way inspect.Way) {
-	hop := Hop{Server: s.Name, Steps: way.Steps, Upstreams: way.Onward.Upstreams}
+	hop := Hop{Server: s.Name, Steps: way.Steps, Upstreams: way.Onward.Upstreams, UpstreamHosts: way.Onward.Hosts}
 	if !way.Unasked {
 		hop.Served = &way.Forecast
 	}

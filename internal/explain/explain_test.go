@@ -3,10 +3,14 @@ package explain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/miekg/dns"
 	corev1 "k8s.io/api/core/v1"
@@ -217,5 +221,35 @@ func TestAPodWithNameserversOfItsOwn(t *testing.T) {
 				t.Errorf("got the warning %q and the error %v, want the warning %q", got, err, c.want)
 			}
 		})
+	}
+}
+
+// inspected is a server on loopback whose inspection endpoint has this handler.
+func inspected(t *testing.T, name string, handler http.HandlerFunc) fleet.Server {
+	endpoint := httptest.NewServer(handler)
+	t.Cleanup(endpoint.Close)
+	s := fleet.Local(netip.MustParseAddrPort(endpoint.Listener.Addr().String()).Port()).Servers[0]
+	s.Name = name
+	return s
+}
+
+func TestAHungAgentIsLeftOut(t *testing.T) {
+	replica := inspected(t, "replica", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") })
+	agent := inspected(t, "agent", func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-r.Context().Done():
+		case <-time.After(4 * agentGrace):
+			fmt.Fprint(w, "{}")
+		}
+	})
+	agent.Agent = true
+	var warning error
+	route, end, err := Live{Fleet: &fleet.Fleet{Servers: []fleet.Server{replica, agent}}, Warn: func(err error) { warning = err }}.Open(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer end()
+	if _, err := route.Entry.About(t.Context()); err != nil || route.Entry.Name != "replica" || !errors.Is(warning, fleet.ErrSilent) {
+		t.Errorf("the way starts at %s, with the warning %v and the error %v", route.Entry.Name, warning, err)
 	}
 }

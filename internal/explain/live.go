@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,6 +20,9 @@ import (
 
 // maxTried bounds the replicas that are tried, in a cluster whose DNS is not keeldns.
 const maxTried = 8
+
+// agentGrace is how much longer than a replica an agent may take to answer, before the way is shown without it.
+const agentGrace = 2 * time.Second
 
 // Live is the servers that run.
 type Live struct {
@@ -45,9 +49,15 @@ func (l Live) Open(ctx context.Context) (r Route, end func(), err error) {
 		}
 		return Route{Entry: stationOf(session)}, session.Close, nil
 	}
+	began := time.Now()
 	central, centralErr := l.first(ctx, func(s fleet.Server) bool { return !s.Agent })
 	if _, forbidden := errors.AsType[*fleet.Forbidden](centralErr); forbidden {
 		return r, nil, centralErr
+	}
+	if central != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Since(began)+agentGrace)
+		defer cancel()
 	}
 	agent, agentErr := l.first(ctx, func(s fleet.Server) bool { return s.Agent && cmp.Or(l.Node, s.Node) == s.Node })
 	if agent == nil && central == nil {

@@ -23,21 +23,23 @@ type Offline struct {
 	Objects string
 	// AskUpstreams lets queries leave this machine.
 	AskUpstreams bool
+	// Warn hears of Objects that the Corefile has no use for.
+	Warn func(error)
 }
 
 // Open builds the Corefile. Call end afterwards.
 func (o Offline) Open() (r Route, end func(), err error) {
-	lacksObjects := false
+	needsObjects := false
 	adapt := func(blocks []corefile.Block) []corefile.Block {
 		o.Pod.Adapt(blocks)
 		for i, block := range blocks {
 			// These would connect to a collector, and to the API server.
 			blocks[i].Directives = slices.DeleteFunc(slices.Clone(block.Directives), func(d corefile.Directive) bool {
-				lacksObjects = lacksObjects || d.Name == "kubernetes" && o.Objects == ""
+				needsObjects = needsObjects || d.Name == "kubernetes"
 				return d.Name == "dnstap"
 			})
 		}
-		if lacksObjects {
+		if needsObjects && o.Objects == "" {
 			return nil
 		}
 		return blocks
@@ -46,8 +48,11 @@ func (o Offline) Open() (r Route, end func(), err error) {
 		Corefile: o.Pod.Corefile, Source: o.Pod, Adapt: adapt, Port: o.Pod.Port, Objects: o.Objects,
 		Output: logging.NewOutput(io.Discard), Budget: budget.For(0),
 	}, o.AskUpstreams)
-	if lacksObjects {
+	switch {
+	case needsObjects && o.Objects == "":
 		err = errors.New("the Corefile has a kubernetes directive, so name the cluster's manifests with -objects")
+	case err == nil && !needsObjects && o.Objects != "":
+		o.Warn(errors.New("the Corefile has no kubernetes directive, so -objects is not read"))
 	}
 	return Route{Entry: Station{Explainer: located{explainer, o.Pod}}}, end, err
 }

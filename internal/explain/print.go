@@ -153,7 +153,7 @@ func (r *Result) printAnswer(p terminal.Printer, decisive *Try) {
 // served says which tier gives the reply when the query is repeated.
 func served(f *replies.Forecast) string {
 	obstacle := f.Obstacle
-	if directive, _, _ := strings.Cut(f.Rule.Text, " "); directive != "" {
+	if directive := f.Rule.Directive(); directive != "" {
 		obstacle = fmt.Sprintf("%s at %s %s", directive, placeOf(f.Rule), obstacle)
 	}
 	if f.Tier == traffic.Pipeline {

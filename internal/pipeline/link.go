@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -29,6 +28,7 @@ func (l *Link) Serve(q *Query) *Answer {
 
 // tracedStage is the stage at work.
 type tracedStage struct {
+	directive string // The rule may be one of its options.
 	rule      Rule
 	question  question // As last noted.
 	explained bool     // It has made a note of its own.
@@ -37,7 +37,7 @@ type tracedStage struct {
 func (t *Trace) through(l *Link, q *Query) *Answer {
 	t.NoteQuery(q)
 	caller := t.stage
-	t.stage = tracedStage{rule: l.Rule, question: questionOf(q)}
+	t.stage = tracedStage{directive: l.Rule.Directive(), rule: l.Rule, question: questionOf(q)}
 	a := l.Stage.Serve(q)
 	t.NoteAnswer(q, a)
 	t.stage = caller
@@ -140,17 +140,8 @@ func (t *Trace) NoteAnswer(q *Query, a *Answer) {
 		t.note("answers " + wire.RcodeName(a.Rcode))
 	}
 	if !known && t.depth == 0 {
-		t.Cause = t.lastNote()
+		t.Cause = t.lastNote
 	}
-}
-
-func (t *Trace) lastNote() string {
-	for _, step := range slices.Backward(t.Steps) {
-		if directive, _, _ := strings.Cut(step.Text, " "); len(step.Notes) > 0 {
-			return strings.TrimSpace(directive + " " + step.Notes[len(step.Notes)-1])
-		}
-	}
-	return ""
 }
 
 func (t *Trace) noteChanges(was, now outline) {
@@ -197,7 +188,7 @@ func (t *Trace) noteSite(q *Query, site *Site, takes bool) {
 	switch t.noteTerms(q.Reuse); {
 	case site.Rule == Rule{}:
 		t.note(fmt.Sprintf("no server block takes %s in class %s", q.Name, dns.Class(q.Class)))
-		t.Cause = t.lastNote()
+		t.Cause = t.lastNote
 	case site.Filter == nil:
 		t.note("")
 	case takes:

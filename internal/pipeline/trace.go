@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/keeldns/keeldns/internal/corefile"
@@ -32,6 +33,12 @@ func RuleOf(d corefile.Directive) Rule {
 	return Rule{d.File, d.Line, corefile.Clip(d.String(), maxText)}
 }
 
+// Directive is the line's first word.
+func (r Rule) Directive() string {
+	name, _, _ := strings.Cut(r.Text, " ")
+	return name
+}
+
 // Step is what one Rule did to a query. Without a Rule it is what the server did.
 type Step struct {
 	Rule
@@ -45,6 +52,8 @@ type Onward struct {
 	Name      string           `json:"name"`
 	Type      uint16           `json:"type"`
 	Upstreams []netip.AddrPort `json:"upstreams"`
+	// Hosts are the upstreams that the Corefile gives by name.
+	Hosts []string `json:"hosts,omitempty"`
 }
 
 // Trace is the record of one query's way. A traced query changes nothing that other queries could notice: its
@@ -69,6 +78,7 @@ type Trace struct {
 	Personal, Conditional, Witness Rule
 
 	stage     tracedStage
+	lastNote  string // With its directive's name.
 	depth     int
 	retracing bool
 	answers   map[*Answer]outline
@@ -123,6 +133,7 @@ func (t *Trace) note(text string) {
 		t.Steps = append(t.Steps, Step{Rule: t.stage.rule, Depth: t.depth})
 	}
 	if step := &t.Steps[last]; text != "" && len(step.Notes) < maxNotes {
-		step.Notes = append(step.Notes, corefile.Clip(text, maxText))
+		text = corefile.Clip(text, maxText)
+		step.Notes, t.lastNote = append(step.Notes, text), strings.TrimSpace(t.stage.directive+" "+text)
 	}
 }

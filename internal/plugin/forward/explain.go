@@ -26,6 +26,11 @@ func (r route) explain(q *pipeline.Query) bool {
 		}
 		names = append(names, s.Address.String())
 	}
+	for _, d := range r.destinations {
+		if d.host != "" {
+			t.Onward.Hosts = append(t.Onward.Hosts, d.host)
+		}
+	}
 	if r.offline {
 		names = r.written()
 	}

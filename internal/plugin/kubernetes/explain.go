@@ -74,7 +74,10 @@ func (z *zone) explainPod(t *pipeline.Trace, n *name) {
 func (z *zone) explainService(t *pipeline.Trace, n *name) {
 	service, ok := z.Service(cluster.Untracked{}, z.kind, n.key)
 	if !ok {
-		z.ExplainAbsent(t, z.kind, n.key)
+		// With a label in front this is most likely a longer name, such as example.com, on its search path.
+		if z.ExplainAbsent(t, z.kind, n.key); n.Endpoint == "" && len(t.Hints) == 0 {
+			z.HintAbsent(t, z.kind, n.key)
+		}
 		return
 	}
 	title := fmt.Sprint(z.kind, " ", catalog.Named(n.key))

@@ -39,7 +39,7 @@ var errNoMatch = errors.New("no match")
 
 func (s *stage) Serve(q *pipeline.Query) *pipeline.Answer {
 	var a *pipeline.Answer
-	switch t, d, err := s.find(q); {
+	switch t, d, err := s.find(q, q.Traced()); {
 	case errors.Is(err, errNoMatch):
 		a = serverFailure(q, nil)
 	case err != nil:
@@ -77,7 +77,7 @@ func (s *stage) fail(q *pipeline.Query, d *data, err error) *pipeline.Answer {
 }
 
 // find returns the template that answers, or nil to pass the query on.
-func (s *stage) find(q *pipeline.Query) (*template, *data, error) {
+func (s *stage) find(q *pipeline.Query, explained bool) (*template, *data, error) {
 	var name string
 	for _, t := range s.templates {
 		if !fits(t.qtype, q.Type) || !fits(t.class, q.Class) {
@@ -91,7 +91,7 @@ func (s *stage) find(q *pipeline.Query) (*template, *data, error) {
 			name = inert(q.Name)
 		}
 		d, err := t.match(q, name, zone)
-		if q.Traced() {
+		if explained {
 			t.explain(q, d != nil)
 		}
 		if d != nil || err != nil {
@@ -191,10 +191,14 @@ func (s *stage) givesOtherFamily(q *pipeline.Query) bool {
 	}
 	q.Type = other
 	defer func() { q.Type = asked }()
-	t, d, err := s.find(q)
+	t, d, err := s.find(q, false)
 	if err != nil || t == nil || t.rcode != dns.RcodeSuccess {
 		return false
 	}
 	a, err := t.respond(q, d)
-	return err == nil && pipeline.HasType(a.Answer, other)
+	gives := err == nil && pipeline.HasType(a.Answer, other)
+	if gives && q.Traced() {
+		t.explain(q, true)
+	}
+	return gives
 }

@@ -59,6 +59,12 @@ func (c *Catalog) ExplainAbsent(t *pipeline.Trace, kind cluster.Kind, key cluste
 	}
 }
 
+// HintAbsent is for a Service that is missing from a namespace that exists, and has no near match.
+func (c *Catalog) HintAbsent(t *pipeline.Trace, kind cluster.Kind, key cluster.Key) {
+	t.Hintf("Namespace %s has no %s %s%s: see kubectl -n %[1]s get %[5]ss",
+		key.Namespace(), kind, key.Name(), withLabels(c.Scope().Labels), strings.ToLower(kind.String()))
+}
+
 func withLabels(selector string) string {
 	if selector == "" {
 		return ""
