@@ -69,6 +69,7 @@ func TestOpenAny(t *testing.T) {
 				t.Errorf("%s: got %s, want %s", names, got, want)
 			}
 			time.Sleep(patience)
+			synctest.Wait()
 			for i, count := range open {
 				if count != 0 {
 					t.Errorf("%s: the connection to %s stays open", names, servers[i].Name)
