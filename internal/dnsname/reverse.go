@@ -30,14 +30,13 @@ func ParseReverse(name string) (network netip.Prefix, ok bool) {
 	}
 	bits := 0
 	for rest := Relative(name, root); rest != ""; bits += per {
-		dot := strings.LastIndexByte(rest, '.')
-		label := rest[dot+1:]
+		front, label := CutLast(rest)
 		digit, err := strconv.ParseUint(label, base, per)
 		if err != nil || bits == size || len(label) > 1 && label[0] == '0' {
 			return network, false
 		}
 		bytes[bits/8] |= byte(digit << (8 - per - bits%8))
-		rest = rest[:max(dot, 0)]
+		rest = front
 	}
 	address, _ := netip.AddrFromSlice(bytes[:size/8])
 	return netip.PrefixFrom(address, bits), true

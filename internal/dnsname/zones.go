@@ -49,6 +49,12 @@ func Relative(name, zone string) string {
 	return name[:max(0, len(name)-len(zone)-1)]
 }
 
+// CutLast takes the last label off labels that have no final dot. It takes an escaped dot for one that parts labels.
+func CutLast(labels string) (front, last string) {
+	dot := strings.LastIndexByte(labels, '.')
+	return labels[:max(dot, 0)], labels[dot+1:]
+}
+
 // Zones is a list of zones. Nil matches nothing.
 type Zones []string
 

@@ -148,7 +148,7 @@ func (b *board) queries() (queries []query, existing map[string]bool) {
 	}
 	for name := range existing {
 		if front, ok := labelsBefore(name, "svc."+b.search.domain); ok {
-			_, namespace := cutLast(front)
+			_, namespace := dnsname.CutLast(front)
 			b.search.namespaces[namespace] = true
 		}
 	}
@@ -173,7 +173,7 @@ func (b *board) markWaste(queries []query) {
 	mark()
 	b.search.endings = map[string]bool{}
 	for stem := range written {
-		if front, last := cutLast(stem); front != "" {
+		if front, last := dnsname.CutLast(stem); front != "" {
 			b.search.endings[last] = true
 		}
 	}

@@ -20,7 +20,7 @@ type searchPath struct {
 // namespace, which may be unknown, it returns what the application wrote. A name that could be a Service's is not one.
 func (s searchPath) stem(name, namespace string) (stem string, wasted bool) {
 	if front, ok := labelsBefore(name, "svc."+s.domain); ok {
-		short, last := cutLast(front)
+		short, last := dnsname.CutLast(front)
 		switch own := last == namespace || namespace == "" && s.namespaces[last]; {
 		case short == "":
 			return front, true
@@ -32,7 +32,7 @@ func (s searchPath) stem(name, namespace string) (stem string, wasted bool) {
 			return front, true
 		}
 		// The last label may be the namespace of a client that is not known.
-		_, ending := cutLast(short)
+		_, ending := dnsname.CutLast(short)
 		return short, namespace == "" && !namesService(short) && s.endings[ending]
 	}
 	if front, ok := labelsBefore(name, s.domain); ok {
@@ -44,11 +44,6 @@ func (s searchPath) stem(name, namespace string) (stem string, wasted bool) {
 		}
 	}
 	return "", false
-}
-
-func cutLast(labels string) (front, last string) {
-	dot := strings.LastIndexByte(labels, '.')
-	return labels[:max(dot, 0)], labels[dot+1:]
 }
 
 // labelsBefore is for a name below the domain.

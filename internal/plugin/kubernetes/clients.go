@@ -24,7 +24,7 @@ func (s *stage) SearchPath(q *pipeline.Query) []string {
 		return nil
 	}
 	z.Await(q)
-	_, namespace := cutLast(dnsname.Relative(q.Name, z.suffix))
+	_, namespace := dnsname.CutLast(dnsname.Relative(q.Name, z.suffix))
 	inside := func(c *pipeline.Client) bool {
 		pod, ok := s.clientPod(c)
 		return ok && pod.Namespace() == namespace

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/keeldns/keeldns/internal/cluster"
+	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/plugin/kubernetes/catalog"
 )
 
@@ -33,26 +34,20 @@ type name struct {
 	prefer bool
 }
 
-// cutLast takes off the last label.
-func cutLast(labels string) (front, last string) {
-	dot := strings.LastIndexByte(labels, '.')
-	return labels[:max(dot, 0)], labels[dot+1:]
-}
-
 // parseName reads the labels in front of a zone, and reports whether they fit the schema.
 func (z *zone) parseName(labels string) (n name, ok bool) {
 	if labels == "" || labels == serviceLabel || labels == podLabel {
 		return n, true
 	}
-	keyed, kind := cutLast(labels)
+	keyed, kind := dnsname.CutLast(labels)
 	if n.kind = kind; kind != serviceLabel && kind != podLabel {
 		return n, false
 	}
-	n.front, n.namespace = cutLast(keyed)
-	if n.front, n.service = cutLast(n.front); n.service != "" {
+	n.front, n.namespace = dnsname.CutLast(keyed)
+	if n.front, n.service = dnsname.CutLast(n.front); n.service != "" {
 		n.key = cluster.Key(keyed[len(keyed)-len(n.namespace)-len(n.service)-1:])
 	}
-	switch front, last := cutLast(n.front); {
+	switch front, last := dnsname.CutLast(n.front); {
 	case front == "":
 		n.Endpoint = last
 	case !strings.Contains(front, "."):
@@ -62,7 +57,7 @@ func (z *zone) parseName(labels string) (n name, ok bool) {
 			n.Filter = catalog.PortFilter(front, last)
 		}
 	default:
-		topology, policy := cutLast(front)
+		topology, policy := dnsname.CutLast(front)
 		n.Zone, n.prefer = topology, policy == preferLabel
 		return n, z.zonal && kind == serviceLabel && last == zoneLabel && (n.prefer || policy == pinLabel)
 	}
