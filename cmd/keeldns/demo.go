@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/keeldns/keeldns/internal/ask"
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/demo"
 	"github.com/keeldns/keeldns/internal/inspect"
@@ -24,8 +25,7 @@ func runDemo(args []string) error {
 	flags.Func("port", "the `port` to serve on (default 1053)", portFlag(&port))
 	var upstream string
 	flags.Func("upstream", "forward names outside the cluster to this `IP[:PORT]`", func(text string) error {
-		_, notAddress := netip.ParseAddr(text)
-		if _, notWithPort := netip.ParseAddrPort(text); notAddress != nil && notWithPort != nil {
+		if _, ok := ask.ParseAddress(text); !ok {
 			return errors.New("give an IP address, and perhaps a port")
 		}
 		upstream = text

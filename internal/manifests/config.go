@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/keeldns/keeldns/internal/ask"
 	"github.com/keeldns/keeldns/internal/channel"
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/dnsname"
@@ -136,11 +137,9 @@ func (s *settings) serverList(texts []string) (servers []string, err error) {
 		return nil, errors.New("there is no server")
 	}
 	for _, text := range texts {
-		address, err := netip.ParseAddr(text)
-		if withPort, portErr := netip.ParseAddrPort(text); portErr == nil && withPort.Port() != 0 {
-			address, err = withPort.Addr(), nil
-		}
-		if err != nil || address.Zone() != "" {
+		server, ok := ask.ParseAddress(text)
+		address := server.Addr()
+		if !ok || server.Port() == 0 || address.Zone() != "" {
 			return nil, fmt.Errorf("%q is neither IP nor IP:PORT", text)
 		}
 		if address == s.dnsIP {

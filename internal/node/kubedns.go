@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"net/netip"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/keeldns/keeldns/internal/ask"
 	"github.com/keeldns/keeldns/internal/corefile"
 )
 
@@ -93,7 +93,6 @@ func checkUpstreams(servers []string) error {
 
 // isAddress refuses an IPv6 zone, which may hold any text.
 func isAddress(text string) bool {
-	_, plainErr := netip.ParseAddr(text)
-	withPort, portErr := netip.ParseAddrPort(text)
-	return !strings.Contains(text, "%") && (plainErr == nil || portErr == nil && withPort.Port() != 0)
+	address, ok := ask.ParseAddress(text)
+	return ok && address.Port() != 0 && !strings.Contains(text, "%")
 }

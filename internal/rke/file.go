@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/keeldns/keeldns/internal/ask"
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/yamlfile"
 )
@@ -101,8 +102,7 @@ func (n *network) UnmarshalText(text []byte) error {
 type server string
 
 func (s *server) UnmarshalText(text []byte) error {
-	_, asAddress := netip.ParseAddr(string(text))
-	if _, withPort := netip.ParseAddrPort(string(text)); asAddress != nil && withPort != nil {
+	if _, ok := ask.ParseAddress(string(text)); !ok {
 		return fmt.Errorf("%q is neither IP nor IP:PORT", text)
 	}
 	*s = server(text)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/keeldns/keeldns/internal/ask"
 	"github.com/keeldns/keeldns/internal/check"
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/dnsname"
@@ -202,10 +203,7 @@ func (c *Config) Forwards() (forwards []Forward) {
 				f.Zone = from[0]
 			}
 			for _, word := range d.Args[1:] {
-				word = strings.TrimPrefix(word, "dns://")
-				if address, err := netip.ParseAddr(word); err == nil {
-					f.Addresses = append(f.Addresses, netip.AddrPortFrom(address, survey.Port))
-				} else if address, err := netip.ParseAddrPort(word); err == nil {
+				if address, ok := ask.ParseAddress(strings.TrimPrefix(word, "dns://")); ok {
 					f.Addresses = append(f.Addresses, address)
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/keeldns/keeldns/internal/ask"
 	"github.com/keeldns/keeldns/internal/corefile"
 	"github.com/keeldns/keeldns/internal/dnsname"
 	"github.com/keeldns/keeldns/internal/pipeline"
@@ -76,13 +77,9 @@ func (r *rule) parseTo(option *corefile.Args) {
 			r.anyone = true
 			continue
 		}
-		to, err := netip.ParseAddrPort(word)
-		if err != nil {
-			address, err := netip.ParseAddr(word)
-			if err != nil {
-				option.Errorf("%q is not an IP address", word).Hint(`write ADDRESS, ADDRESS:PORT or *; for a network, use "to *" and acl`)
-			}
-			to = netip.AddrPortFrom(address, 53)
+		to, ok := ask.ParseAddress(word)
+		if !ok {
+			option.Errorf("%q is not an IP address", word).Hint(`write ADDRESS, ADDRESS:PORT or *; for a network, use "to *" and acl`)
 		}
 		if to = netip.AddrPortFrom(to.Addr().Unmap(), to.Port()); !slices.Contains(r.secondaries, to) {
 			r.secondaries = append(r.secondaries, to)
