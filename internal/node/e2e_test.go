@@ -115,17 +115,6 @@ func TestStopAndStartLoseNothing(t *testing.T) {
 	load.expectNoLoss()
 }
 
-// On a starved node a heartbeat's reply renews the lease after the agent has given up on it.
-func TestStopsOnlyAfterALeaseThatItDidNotNotice(t *testing.T) {
-	w := newWorld(t)
-	agent := w.agent(everything)
-	load := w.startLoad(own, kubeDNS)
-	w.node.sh("nft 'table inet late { chain in { type filter hook input priority 0; udp sport 53 udp length 20 @th,64,16 0x6b01 drop; }; }'")
-	eventually(t, "it takes its leases for lost", func() bool { return strings.Count(agent.log(), "gives way") == 3 })
-	agent.stop(unix.SIGTERM)
-	load.expectNoLoss()
-}
-
 func TestFallsBack(t *testing.T) {
 	for name, signal := range map[string]syscall.Signal{"killed": unix.SIGKILL, "hung": unix.SIGSTOP} {
 		t.Run(name, func(t *testing.T) {

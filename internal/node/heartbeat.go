@@ -54,7 +54,8 @@ func (h *heartbeat) run(ctx context.Context, log logging.Logger, nudge func()) {
 			return
 		case <-timer.C:
 		}
-		if timer.Reset(beatEvery); h.blocked.Load() != nil {
+		// After a beat that timed out, the timer is always due, and select may pick it again and again.
+		if timer.Reset(beatEvery); ctx.Err() != nil || h.blocked.Load() != nil {
 			continue
 		}
 		lapsed := !h.renewedWithin(host.Lease)

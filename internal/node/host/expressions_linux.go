@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
@@ -87,9 +88,10 @@ func (f field) set(value []byte) phrase {
 	return phrase{&expr.Immediate{Register: register, Data: value}, write}
 }
 
-// client loads the source address and port as one key.
-func (f family) client() phrase {
-	return append(f.source.load(), sourcePort().loadInto(unix.NFT_REG32_00+f.source.size/4))
+// connection loads the source address, the source port and the destination address as one key.
+func (f family) connection() phrase {
+	port := unix.NFT_REG32_00 + f.source.size/4
+	return append(f.source.load(), sourcePort().loadInto(port), f.destination.loadInto(port+1))
 }
 
 type protocol struct {
@@ -128,8 +130,11 @@ func in(key phrase, set string) phrase {
 }
 
 // renew adds a key to a set, or starts its time there anew.
-func renew(key phrase, set string) phrase {
-	return append(key, &expr.Dynset{SrcRegKey: register, SetName: set, Operation: unix.NFT_DYNSET_OP_UPDATE})
+func renew(key phrase, set string) phrase { return renewFor(0, key, set) }
+
+// renewFor is renew with another time than the set's own, unless that is zero.
+func renewFor(d time.Duration, key phrase, set string) phrase {
+	return append(key, &expr.Dynset{SrcRegKey: register, SetName: set, Operation: unix.NFT_DYNSET_OP_UPDATE, Timeout: d})
 }
 
 func forget(key phrase, set string) phrase {

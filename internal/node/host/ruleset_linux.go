@@ -16,8 +16,12 @@ const (
 	leased   = "leased"   // Addresses at which the agent answers.
 	draining = "draining" // Addresses at which it still serves its TCP connections.
 	withheld = "withheld" // Addresses at which an agent listens that cannot resolve yet.
-	diverted = "diverted" // TCP clients that began with the fall-back, and must stay with it.
+	fallback = "fallback" // TCP connections that began with the fall-back, and must stay with it.
 )
+
+// afterLease is how long TCP connections stay with an agent that has lost its lease. It lets a client ask that has only
+// just connected, and still takes everyone from a hung agent within a second.
+const afterLease = 300 * time.Millisecond
 
 // The chains.
 const (
@@ -72,7 +76,7 @@ func (l Layout) ruleset(f family) *ruleset {
 			{leased, f.address, Lease},
 			{withheld, f.address, Lease},
 			{draining, f.address, 3 * time.Second},
-			{diverted, nftables.MustConcatSetType(f.address, nftables.TypeInetService), 30 * time.Second}, // Longer than servers let them idle.
+			{fallback, nftables.MustConcatSetType(f.address, nftables.TypeInetService, f.address), 30 * time.Second}, // Longer than servers let them idle.
 		},
 		chains: []chain{
 			{prerouting, nftables.ChainTypeFilter, unix.NF_INET_PRE_ROUTING, early},
@@ -101,7 +105,8 @@ func (l Layout) catch(r *ruleset, f family, address netip.Addr) {
 	beat := slices.Concat(to, from, udp().match(), datagramSize().is(udpHeader+wire.HeaderSize))
 	r.add(output, beat, destinationPort().is(l.Port), goTo(toAgent))
 	r.add(output, to, from, udp().match(), destinationPort().is(l.Port), messageID().is(TrialID), goTo(toAgent))
-	r.add(output, beat, sourcePort().is(l.ListenPort), messageID().is(RenewID), renew(f.source.load(), leased))
+	r.add(output, beat, sourcePort().is(l.ListenPort), messageID().is(RenewID), renew(f.source.load(), leased),
+		renewFor(Lease+afterLease, f.source.load(), draining))
 	r.add(output, beat, sourcePort().is(l.ListenPort), messageID().is(DrainID), renew(f.source.load(), draining))
 	r.add(output, beat, sourcePort().is(l.ListenPort), messageID().is(WithholdID), renew(f.source.load(), withheld))
 	for _, p := range protocols() {
@@ -131,8 +136,8 @@ func (l Layout) steer(r *ruleset, f family) {
 	if own.IsLinkLocalUnicast() && len(f.among(l.Fallbacks)) == 0 { // Nobody else would answer.
 		r.add(query, f.destination.isAddress(own), goTo(toAgent))
 	}
-	r.add(query, opensConnection(true), in(f.destination.load(), leased), forget(f.client(), diverted))
-	r.add(query, tcp().match(), in(f.client(), diverted), goTo(toCentral))
+	r.add(query, opensConnection(true), in(f.destination.load(), leased), forget(f.connection(), fallback))
+	r.add(query, tcp().match(), in(f.connection(), fallback), goTo(toCentral))
 	r.add(query, opensConnection(true), in(f.destination.load(), withheld), goTo(toCentral))
 	r.add(query, udp().match(), in(f.destination.load(), withheld), goTo(toCentral))
 	r.add(query, in(f.destination.load(), leased), goTo(toAgent))
@@ -140,7 +145,7 @@ func (l Layout) steer(r *ruleset, f family) {
 	r.add(query, goTo(toCentral))
 
 	r.add(toAgent, untrack(), l.ifMoved(destinationPort().set(number(l.ListenPort))))
-	r.add(toCentral, tcp().match(), renew(f.client(), diverted))
+	r.add(toCentral, tcp().match(), renew(f.connection(), fallback))
 }
 
 // fallBack readdresses queries to a Service, and kube-proxy does the rest, as it does unaided for a Service's address.
