@@ -102,9 +102,9 @@ func isReady(p *program) bool {
 	return exec.Command(binary, "node", "-ready", "-pidfile", filepath.Join(p.folder, "pid")).Run() == nil
 }
 
-// state is all that an agent may leave on the node.
+// state is all that an agent may leave on the node. The elements of its sets expire by themselves.
 func (w *world) state() string {
-	return w.node.sh("ip -brief address; nft --stateless list ruleset 2>/dev/null | sort")
+	return w.node.sh("ip -brief address; nft --stateless --terse list ruleset 2>/dev/null | sort")
 }
 
 func (w *world) get(path string) string {
