@@ -3,6 +3,7 @@
 package helm_test
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"path/filepath"
@@ -82,10 +83,14 @@ func TestPlatformFromTerraform(t *testing.T) {
 
 	step(t, "the primary upstream dies", func(t *testing.T) {
 		target := probe.Target{Name: "cname-*.example.com.", Address: netip.MustParseAddr(outside("target.example.com", 1)[0])}
+		s.Upstreams[1].Asked()
 		p := s.StartProbe(t, probe.Plan{Rate: 20, Targets: []probe.Target{target}})
-		if s.Upstreams[1].Asked() == 0 {
-			t.Error("the primary has not been asked")
-		}
+		s.Eventually(t, func() error {
+			if s.Upstreams[1].Asked() == 0 {
+				return errors.New("the primary has not been asked")
+			}
+			return nil
+		})
 		s.Upstreams[1].SetMode(upstream.Silent)
 		defer s.Upstreams[1].SetMode(upstream.Up)
 		s.expect(t, platformNames("third"))
@@ -117,6 +122,7 @@ func TestPlatformFromTerraform(t *testing.T) {
 		go func() { _, err := s.try(t, w.apply()...); applied <- err }()
 		s.Eventually(t, func() error { return s.giveAddress("kube-system", "kube-dns", "203.0.113.5") })
 		cluster.Check(t, <-applied)
+		s.expectSpread(t, replicas, 2) // The agents' connections stay with the old replicas until those have ended.
 
 		s.Upstreams[2].Asked()
 		names := platformNames("fourth")
