@@ -3,23 +3,21 @@
 package node_test
 
 import (
-	"errors"
 	"net"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/miekg/dns"
 	"golang.org/x/sys/unix"
+
+	"github.com/keeldns/keeldns/internal/udp"
 )
 
 // connect opens a TCP connection from the pod, on a port that others may share. Zero is any port.
 func (w *world) connect(port int, server string) *client {
 	w.t.Helper()
-	dialer := net.Dialer{LocalAddr: &net.TCPAddr{Port: port}, Timeout: patience, Control: func(_, _ string, raw syscall.RawConn) (err error) {
-		return errors.Join(raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1) }), err)
-	}}
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{Port: port}, Timeout: patience, Control: udp.SharePort}
 	var (
 		conn net.Conn
 		err  error
